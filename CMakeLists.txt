@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(graphrw VERSION 0.1.0 DESCRIPTION "Rewrites TensorFlow graphs" LANGUAGES CXX)
+
+option(GRAPHRW_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(absl REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+
+# The op table and the rules travel inside the library.
+file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     patterns/*.rules patterns/*.target src/*.tsv)
+list(TRANSFORM embedded_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
+add_custom_command(
+  OUTPUT embedded.cc
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${embedded_files}"
+          -DOUTPUT=${PROJECT_BINARY_DIR}/embedded.cc -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${embedded_paths} cmake/Embed.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+add_library(graphrw STATIC ${library_sources} embedded.cc)
+target_include_directories(graphrw PUBLIC include src)
+target_compile_options(graphrw PRIVATE -Wall -Wextra)
+target_link_libraries(graphrw
+  PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
+         absl::flat_hash_set absl::hash
+  PRIVATE Eigen3::Eigen)
+
+if(GRAPHRW_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,38 @@
+#include "support/arena.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <new>
+
+namespace graphrw {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+}  // namespace
+
+absl::string_view Arena::Copy(absl::string_view text) {
+  if (text.empty()) return {};
+  char* copy = static_cast<char*>(Allocate(text.size()));
+  text.copy(copy, text.size());
+  return {copy, text.size()};
+}
+
+void Arena::AddBlock(size_t at_least) {
+  block_size_ = std::min(2 * block_size_, 4 * kHugePage);
+  free_ = std::max(block_size_, at_least);
+  next_ = blocks_.emplace_back(AllocateBuffer(free_)).get();
+}
+
+std::shared_ptr<char> AllocateBuffer(size_t bytes) {
+  if (bytes < kHugePage) {
+    return {static_cast<char*>(::operator new(bytes)), [](char* p) { ::operator delete(p); }};
+  }
+  constexpr std::align_val_t kAlignment{kHugePage};
+  char* buffer = static_cast<char*>(::operator new(bytes, kAlignment));
+  madvise(buffer, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return {buffer, [](char* p) { ::operator delete(p, kAlignment); }};
+}
+
+}  // namespace graphrw

@@ -1,0 +1,60 @@
+#include "support/names.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace graphrw {
+namespace {
+
+constexpr size_t kLongestShown = 200;
+
+// Insertions, deletions and replacements that turn `a` into `b`, letter case aside.
+size_t EditDistance(absl::string_view a, absl::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 0; j < b.size(); ++j) {
+      const bool differ = absl::ascii_tolower(letter) != absl::ascii_tolower(b[j]);
+      const size_t best = std::min({row[j] + 1, row[j + 1] + 1, diagonal + (differ ? 1 : 0)});
+      diagonal = std::exchange(row[j + 1], best);
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string Quoted(absl::string_view name) {
+  return absl::StrCat("'", absl::CHexEscape(name.substr(0, kLongestShown)),
+                      name.size() > kLongestShown ? "...'" : "'");
+}
+
+std::string DidYouMean(absl::string_view name, absl::Span<const absl::string_view> candidates) {
+  if (name.empty() || name.size() > kLongestShown) return "";
+  const std::string as_last_part = absl::StrCat("/", name);
+  size_t best = std::min<size_t>(name.size() / 3 + 2, 5);
+  absl::string_view nearest;
+  for (absl::string_view candidate : candidates) {
+    const size_t gap =
+        std::max(name.size(), candidate.size()) - std::min(name.size(), candidate.size());
+    const size_t distance = absl::EndsWith(candidate, as_last_part) ? 1
+                            : gap < best                            ? EditDistance(name, candidate)
+                                                                    : best;
+    if (distance < best) {
+      best = distance;
+      nearest = candidate;
+    }
+  }
+  return nearest.empty() ? "" : absl::StrCat("; did you mean ", Quoted(nearest), "?");
+}
+
+}  // namespace graphrw

@@ -1,0 +1,17 @@
+// Names from a model or a user, as messages show them.
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+
+namespace graphrw {
+
+// `name` in single quotes, shortened, and escaped so that it cannot drive a terminal.
+std::string Quoted(absl::string_view name);
+
+// "; did you mean 'x'?" for the candidate nearest to `name`, or "" where none is near.
+std::string DidYouMean(absl::string_view name, absl::Span<const absl::string_view> candidates);
+
+}  // namespace graphrw
