@@ -1,0 +1,29 @@
+// Symbolic shape inference.
+#pragma once
+
+#include <optional>
+
+#include "ir/graph.h"
+#include "ir/module.h"
+
+namespace graphrw {
+
+// Sets the shapes and contents of the outputs of `node` from those of its operands. What it sets
+// holds whenever the node runs without an error. It keeps what was known before and is not found
+// again, and gives each dimension that stays unknown a symbol of its own, once; so a second call
+// changes nothing. Returns whether anything changed.
+//
+// It does not look into functions: passes/ carries shapes through calls, loops and branches.
+bool InferShapes(Graph& graph, Node& node);
+
+// The same for every node, in order.
+void InferShapes(Graph& graph);
+
+// The elements of a small integer tensor, constant or computed from shapes; some may be unknown.
+// Nothing where not even their number is known.
+std::optional<Dims> ContentsOf(const Value& value);
+
+// The shape to which `a` and `b` broadcast, wherever they do.
+Shape BroadcastShapes(const Shape& a, const Shape& b);
+
+}  // namespace graphrw

@@ -1,0 +1,36 @@
+// Simplifies a module to a fixpoint, then lowers it to a target.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "ir/module.h"
+#include "rewrite/observer.h"
+
+namespace graphrw {
+
+class RuleSet;
+
+struct OptimizerOptions {
+  Observer* observer = nullptr;
+  // Stops after this many rewrites, with a graph that is right but may hold internal ops.
+  // Bisecting on it finds the rewrite at fault.
+  int64_t max_rewrites = std::numeric_limits<int64_t>::max();
+  // For tests: visit nodes in a random order, and verify the graph after each rewrite.
+  std::optional<uint32_t> shuffle_seed;
+  bool verify_each_rewrite = false;
+};
+
+// How often each rule fired.
+using Firings = std::map<std::string, int64_t>;
+
+// The module's interface must have been selected (passes/interface.h). Every name is exact
+// afterwards.
+absl::StatusOr<Firings> Optimize(Module& module, const RuleSet& rules,
+                                 const OptimizerOptions& options = {});
+
+}  // namespace graphrw
