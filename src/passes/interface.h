@@ -1,0 +1,45 @@
+// Chooses what a model is fed and what is fetched from it, and prunes the rest.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ir/module.h"
+
+namespace graphrw {
+
+// A name is that of a node, or `node:port`.
+struct InterfaceOptions {
+  // The graph is cut at each. A fed node becomes a Placeholder of its name. One of several outputs
+  // is fed under its own name, `node:port`, so that node stays.
+  std::vector<std::string> inputs;
+  // Empty for the evident ones. A node without outputs, such as a NoOp, is run.
+  std::vector<std::string> outputs;
+  // Shapes for inputs, which must agree with those that they declare.
+  std::vector<std::pair<std::string, Shape>> shapes;
+  // Values that become constants, such as {"is_training", "false"} or {"size", "[224,224]"}.
+  std::vector<std::pair<std::string, std::string>> constants;
+  // Further nodes that stay under their names, such as a SavedModel's initializer.
+  std::vector<std::string> keep;
+};
+
+struct Interface {
+  // Those that were asked for, then the other placeholders that the outputs need.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  // The initializers of live tables and variables, and the nodes that group them.
+  std::vector<std::string> initializers;
+};
+
+// The nodes that a user would fetch: those that nothing reads, apart from savers, initializers,
+// summaries, training ops and stray constants. In the graph's order.
+std::vector<Node*> EvidentOutputs(const Module& module);
+
+// Pins the interface of the main graph, puts on its sink all that must be computed, and erases the
+// nodes that this does not need. Every name must be exact. Where `options` names no outputs and
+// the sink has some, as after parsing a text with `output`, those are the outputs.
+absl::StatusOr<Interface> SelectInterface(Module& module, const InterfaceOptions& options = {});
+
+}  // namespace graphrw
