@@ -1,0 +1,42 @@
+// Reading files without copying them, and writing them whole or not at all. Errors name the path.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace graphrw {
+
+// The bytes of a file. A pipe or a small file is read into memory; any other is mapped.
+class MappedFile {
+ public:
+  static absl::StatusOr<std::shared_ptr<const MappedFile>> Open(const std::string& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  absl::string_view bytes() const { return bytes_; }
+  // Fails where the file has been cut short or overwritten since it was opened, so that bytes()
+  // may have shown anything.
+  absl::Status CheckUnchanged() const;
+
+ private:
+  struct Mapping;
+  MappedFile();
+
+  absl::string_view bytes_;
+  std::string copy_;
+  std::unique_ptr<Mapping> mapping_;
+};
+
+// A file of at most 64 MiB, such as rules, without its byte-order mark and with LF for CRLF.
+absl::StatusOr<std::string> ReadTextFile(const std::string& path);
+
+// Replaces the file at `path`, or the one that it links to, and keeps its permissions. A device
+// or a pipe is written to directly.
+absl::Status WriteFile(const std::string& path, absl::string_view contents);
+
+}  // namespace graphrw

@@ -1,0 +1,110 @@
+// Models as they are stored: GraphDefs, text graphs, SavedModels and checkpoints.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "io/file.h"
+#include "ir/module.h"
+
+namespace graphrw {
+
+enum class Format : uint8_t {
+  kBinaryGraph,  // .pb
+  kTextGraph,    // .pbtxt
+  kTextForm,     // .grw: see ir/text_form.h
+  kSavedModel,   // A folder.
+  kCheckpoint,   // A .meta file and the files beside it. It is read, never written.
+};
+
+// "binary GraphDef", "SavedModel", ...
+absl::string_view FormatName(Format format);
+
+// One way to call a SavedModel.
+struct Signature {
+  struct Binding {
+    std::string key;
+    std::string tensor;  // "node" or "node:1".
+    // As declared; where the type is unknown, the graph's type and shape are written.
+    DType dtype = DType::kUnknown;
+    Shape shape = {};
+  };
+
+  std::string name;
+  std::vector<Binding> inputs;
+  std::vector<Binding> outputs;
+  std::string method = "tensorflow/serving/predict";
+};
+
+// A file of a SavedModel, such as a vocabulary, whose path the loader feeds to the initializers.
+struct Asset {
+  std::string tensor;
+  std::string file_name;  // Within the folder `assets`.
+};
+
+struct StoredModel {
+  // Every tensor that the file declares to be fed: the signatures' inputs, then the assets.
+  std::vector<std::string> DeclaredInputs() const;
+  // Every tensor that it declares to be fetched, then the initializers. Empty for a plain graph.
+  std::vector<std::string> DeclaredOutputs() const;
+
+  std::unique_ptr<Module> module;
+  Format format = Format::kBinaryGraph;
+  int64_t size_on_disk = 0;
+
+  // The main one comes first, and its nodes are named by its keys. To write a plain graph as a
+  // SavedModel, add one.
+  std::vector<Signature> signatures;
+  // Nodes that a loader runs once, before any call: they fill tables and written variables.
+  std::vector<std::string> initializers;
+  std::vector<Asset> assets;
+  std::vector<std::string> tags = {"serve"};
+
+  // The files under `assets` and `assets.extra`, by their paths within the SavedModel.
+  std::vector<std::pair<std::string, std::shared_ptr<const MappedFile>>> side_files;
+  // What the module's tensors are views of. Nothing is written once one of them has changed.
+  std::vector<std::shared_ptr<const MappedFile>> sources;
+};
+
+struct ReadOptions {
+  // The one signature of a SavedModel to keep. By default all are kept, or with
+  // `main_signature_only`, which suits every use but writing a folder, `serving_default` or else
+  // the only one.
+  std::string signature = {};
+  bool main_signature_only = false;
+  // Which graph of a SavedModel to read. By default its only one, or else the one tagged `serve`.
+  std::vector<std::string> tags = {};
+  // What the caller will feed and fetch, if not what the file declares. Reading a SavedModel or a
+  // checkpoint drops what these do not need, and freezes each variable that the rest never writes.
+  std::vector<std::string> inputs = {};
+  std::vector<std::string> outputs = {};
+};
+
+// The format follows from the content. The module has passed the verifier, and none of its main
+// graph's nodes is pinned. An error names `path`.
+absl::StatusOr<StoredModel> ReadModel(const std::string& path, const ReadOptions& options = {});
+// A graph in any of its three formats.
+absl::StatusOr<StoredModel> ParseModel(std::string bytes);
+
+struct WriteOptions {
+  // Write each tensor as all of its bytes, even a splat. OpenCV reads no other form rightly.
+  bool expand_tensors = false;
+};
+
+// A SavedModel for a folder or a path without an extension; text for `.pbtxt` and `.grw`; else a
+// binary GraphDef.
+Format OutputFormat(const std::string& path);
+
+// Writes all of the model, in OutputFormat(path), or changes nothing. Returns the bytes written.
+// Every node's name must be exact (Graph::AssignNames).
+absl::StatusOr<int64_t> WriteModel(const StoredModel& model, const std::string& path,
+                                   const WriteOptions& options = {});
+// `format` is one of a graph's three.
+absl::StatusOr<std::string> SerializeModel(const StoredModel& model, Format format,
+                                           const WriteOptions& options = {});
+
+}  // namespace graphrw
