@@ -10,10 +10,12 @@
 #include "absl/status/statusor.h"
 #include "ir/module.h"
 #include "rewrite/observer.h"
+#include "rewrite/rule_set.h"
 
 namespace graphrw {
 
-class RuleSet;
+// The built-in rules, with what `options` adds and chooses.
+absl::StatusOr<RuleSet> LoadRules(RuleSetOptions options = {});
 
 struct OptimizerOptions {
   Observer* observer = nullptr;
@@ -29,8 +31,14 @@ struct OptimizerOptions {
 using Firings = std::map<std::string, int64_t>;
 
 // The module's interface must have been selected (passes/interface.h). Every name is exact
-// afterwards.
+// afterwards. It fails, listing the nodes, where the target refuses some that are left.
 absl::StatusOr<Firings> Optimize(Module& module, const RuleSet& rules,
                                  const OptimizerOptions& options = {});
+
+// Applies one of `rules`, enabled or not, wherever it fits, with no other help than shape
+// inference and the removal of what it leaves unused. Returns how often it fired. The result may
+// hold internal ops.
+absl::StatusOr<int64_t> ApplyRule(Module& module, const RuleSet& rules, const Rule& rule,
+                                  const OptimizerOptions& options = {});
 
 }  // namespace graphrw

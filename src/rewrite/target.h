@@ -1,0 +1,52 @@
+// What a runtime can run, and at what cost. docs/targets.md describes the files.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/module.h"
+#include "rewrite/syntax.h"
+
+namespace graphrw {
+
+// The nodes that are asked about must have their shapes inferred.
+struct Target {
+  // The forms in which an op runs, and those which the target's rules lower to such forms.
+  struct Forms {
+    std::vector<const Clause*> runs;
+    std::vector<const Clause*> lowers;
+  };
+
+  bool Supports(const Module& module, const Node& node) const;
+  // Nothing where it is supported; else a reason like "`y.dilations == [1, 1, 1, 1]` does not
+  // hold".
+  std::optional<std::string> WhyUnsupported(const Module& module, const Node& node) const;
+  // May simplification make this node, since the target's rules will remove it?
+  bool Lowers(const Module& module, const Node& node) const;
+  // The operands that have to be constant on this target and are not, by index.
+  std::vector<int> VariableOperands(const Module& module, const Node& node) const;
+  // Estimated, in multiply-adds or their equivalent. An unknown dimension counts as 1.
+  double Cost(const Module& module, const Node& node) const;
+
+  std::string name;
+  std::string description;
+  // Does every public op run, unless `forms` lists it?
+  bool runs_public_ops = false;
+  // May the result hold what the input held and the target does not list? Else that is an error.
+  bool keeps_unsupported = false;
+  // Must each operand that determines a shape be constant?
+  bool needs_constant_shapes = false;
+  // Must attributes be written even where they have their default value?
+  bool needs_default_attrs = false;
+  // Must every element of a constant be written, in `tensor_content`?
+  bool needs_dense_constants = false;
+  absl::flat_hash_map<Op, Forms> forms;
+};
+
+// The multiply-adds of a convolution or a matrix product; for another op, the size of its largest
+// operand or output, or 0 if it moves no data. An unknown dimension counts as 1.
+double EstimateWork(const Node& node);
+
+}  // namespace graphrw
