@@ -25,7 +25,9 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 add_library(graphrw STATIC ${library_sources} embedded.cc)
 target_include_directories(graphrw PUBLIC include src)
-target_compile_options(graphrw PRIVATE -Wall -Wextra)
+# GCC 12 sees uninitialized reads in every move of an absl::InlinedVector.
+target_compile_options(graphrw PRIVATE -Wall -Wextra
+                       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash
