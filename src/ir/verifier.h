@@ -13,7 +13,9 @@ struct VerifyOptions {
 };
 
 // Checks operands and attributes against the ops' signatures, constants, cycles, and functions
-// against their results and their callers. The error names the node and the cause.
-absl::Status Verify(const Module& module, const VerifyOptions& options = {});
+// against their results and their callers. The error names the node and the cause, and `culprit`
+// is set to that node, or to the sink of a function whose results are wrong.
+absl::Status Verify(const Module& module, const VerifyOptions& options = {},
+                    const Node** culprit = nullptr);
 
 }  // namespace graphrw

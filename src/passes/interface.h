@@ -12,8 +12,8 @@ namespace graphrw {
 
 // A name is that of a node, or `node:port`.
 struct InterfaceOptions {
-  // The graph is cut at each. A fed node becomes a Placeholder of its name. One of several outputs
-  // is fed under its own name, `node:port`, so that node stays.
+  // The graph is cut at each. A fed node becomes a Placeholder of its name; for a later port, see
+  // ExposeFedPorts.
   std::vector<std::string> inputs;
   // Empty for the evident ones. A node without outputs, such as a NoOp, is run.
   std::vector<std::string> outputs;
@@ -41,5 +41,9 @@ std::vector<Node*> EvidentOutputs(const Module& module);
 // nodes that this does not need. Every name must be exact. Where `options` names no outputs and
 // the sink has some, as after parsing a text with `output`, those are the outputs.
 absl::StatusOr<Interface> SelectInterface(Module& module, const InterfaceOptions& options = {});
+
+// A fed `node:1` is a Placeholder of that very name while the graph is optimized, and no file may
+// hold such a name. This puts it behind an IdentityN called `node`, where it is fed as before.
+void ExposeFedPorts(Graph& graph);
 
 }  // namespace graphrw
