@@ -14,15 +14,15 @@ namespace graphrw {
 struct InterfaceOptions {
   // The graph is cut at each. A fed node becomes a Placeholder of its name; for a later port, see
   // ExposeFedPorts.
-  std::vector<std::string> inputs;
+  std::vector<std::string> inputs = {};
   // Empty for the evident ones. A node without outputs, such as a NoOp, is run.
-  std::vector<std::string> outputs;
+  std::vector<std::string> outputs = {};
   // Shapes for inputs, which must agree with those that they declare.
-  std::vector<std::pair<std::string, Shape>> shapes;
+  std::vector<std::pair<std::string, Shape>> shapes = {};
   // Values that become constants, such as {"is_training", "false"} or {"size", "[224,224]"}.
-  std::vector<std::pair<std::string, std::string>> constants;
+  std::vector<std::pair<std::string, std::string>> constants = {};
   // Further nodes that stay under their names, such as a SavedModel's initializer.
-  std::vector<std::string> keep;
+  std::vector<std::string> keep = {};
 };
 
 struct Interface {
