@@ -9,10 +9,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(absl REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(Protobuf REQUIRED)
+find_package(Threads REQUIRED)
 
-# The op table and the rules travel inside the library.
+# The op table, the schema and the rules travel inside the library.
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     patterns/*.rules patterns/*.target src/*.tsv)
+     patterns/*.rules patterns/*.target proto/*.proto src/*.tsv)
 list(TRANSFORM embedded_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
 add_custom_command(
   OUTPUT embedded.cc
@@ -31,7 +33,7 @@ target_compile_options(graphrw PRIVATE -Wall -Wextra
 target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash
-  PRIVATE Eigen3::Eigen)
+  PRIVATE Eigen3::Eigen protobuf::libprotobuf Threads::Threads)
 
 if(GRAPHRW_BUILD_TESTS)
   enable_testing()

@@ -84,8 +84,7 @@ struct ReadOptions {
   std::vector<std::string> outputs = {};
 };
 
-// The format follows from the content. The module has passed the verifier, and none of its main
-// graph's nodes is pinned. An error names `path`.
+// The format follows from the content. The module has passed the verifier. An error names `path`.
 absl::StatusOr<StoredModel> ReadModel(const std::string& path, const ReadOptions& options = {});
 // A graph in any of its three formats.
 absl::StatusOr<StoredModel> ParseModel(std::string bytes);
