@@ -30,6 +30,11 @@ target_include_directories(graphrw PUBLIC include src)
 # GCC 12 sees uninitialized reads in every move of an absl::InlinedVector.
 target_compile_options(graphrw PRIVATE -Wall -Wextra
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# Kernels are vectorized, and never fuse a multiplication with an addition, so that every processor
+# gives the same bits.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/ops/*.cc)
+set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS
+  "-ftree-vectorize;-fopenmp-simd;-ffp-contract=off;-fno-math-errno;-fno-trapping-math")
 target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash

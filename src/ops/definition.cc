@@ -1,0 +1,82 @@
+#include "ops/definition.h"
+
+#include <array>
+#include <atomic>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_split.h"
+
+namespace graphrw {
+namespace ops {
+namespace {
+
+constexpr OpDefinition kUndefined = {};
+
+const OpDefinition* Search(absl::string_view name) {
+  for (OpFamily family :
+       {UnaryOps(), BinaryOps(), ShapeOps(), SlicingOps(), JoiningOps(), LayoutOps(), FlowOps()}) {
+    for (const OpDefinition& definition : family) {
+      if (definition.name == name) return &definition;
+    }
+  }
+  return &kUndefined;
+}
+
+}  // namespace
+
+const OpDefinition* FindDefinition(Op op) {
+  // By Op::index(). It starts as zeros, so only the pages in use cost anything.
+  static std::array<std::atomic<const OpDefinition*>, 1 << 16> cache;
+  if (!op.is_registered()) return nullptr;
+  const bool has_slot = op.index() < cache.size();
+  const OpDefinition* found =
+      has_slot ? cache[op.index()].load(std::memory_order_acquire) : nullptr;
+  if (found == nullptr) {
+    found = Search(op.name());
+    if (has_slot) cache[op.index()].store(found, std::memory_order_release);
+  }
+  return found == &kUndefined ? nullptr : found;
+}
+
+const ArgSignature* InputAt(Op op, int index, int count) {
+  auto is_single = [](const ArgSignature& arg) { return !arg.is_list(); };
+  int64_t spare = count - absl::c_count_if(op.inputs(), is_single);
+  if (spare < 0) return nullptr;
+  for (const ArgSignature& arg : op.inputs()) {
+    index -= arg.is_list() ? std::exchange(spare, 0) : 1;
+    if (index < 0) return &arg;
+  }
+  return nullptr;
+}
+
+bool IsDataOperand(Op op, int index, int count) {
+  const ArgSignature* arg = InputAt(op, index, count);
+  return arg != nullptr && arg->type_attr == op.outputs()[0].type_attr;
+}
+
+Shape SameShape(ShapeContext& c) { return c.shape(0); }
+
+Shape ScalarShape(ShapeContext& /*c*/) { return Shape::Scalar(); }
+
+Shape ShapeFromOperand(ShapeContext& c) {
+  const std::optional<Dims> dims = c.Vector(0);
+  return dims ? Shape(*dims) : Shape();
+}
+
+absl::Status Forward(KernelContext& c) { return c.Return(c.operand(0).Reshaped(c.extents())); }
+
+}  // namespace ops
+
+bool HasTrait(Op op, Trait trait) {
+  const ops::OpDefinition* definition = ops::FindDefinition(op);
+  return definition != nullptr && definition->Has(trait);
+}
+
+bool DeterminesShape(Op op, absl::string_view input_name) {
+  const ops::OpDefinition* definition = ops::FindDefinition(op);
+  if (definition == nullptr) return false;
+  const auto names = absl::StrSplit(definition->shape_inputs, ' ', absl::SkipEmpty());
+  return absl::c_linear_search(names, input_name);
+}
+
+}  // namespace graphrw

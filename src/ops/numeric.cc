@@ -1,0 +1,109 @@
+#include "ops/numeric.h"
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <limits>
+
+#include "ops/compute.h"
+#include "ops/cpu.h"
+#include "ops/movement.h"
+
+namespace graphrw {
+namespace ops {
+namespace {
+
+template <typename From, typename To>
+void Convert(const void* source, int64_t count, void* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<To*>(out)[i] = static_cast<To>(Load<From>(source, i));  // NOLINT(*-char-misuse)
+  }
+}
+
+// Calls `visit` with zeros of a type that is not wide, and of its wide type.
+template <typename Visitor>
+void VisitNarrow(DType dtype, Visitor visit) {
+  switch (dtype) {
+    // clang-format off
+    case DType::kF16: return visit(Eigen::half(0), float{});
+    case DType::kBF16: return visit(Eigen::bfloat16(0), float{});
+    case DType::kI8: return visit(int8_t{}, int64_t{});
+    case DType::kI16: return visit(int16_t{}, int64_t{});
+    case DType::kI32: return visit(int32_t{}, int64_t{});
+    case DType::kU16: return visit(uint16_t{}, int64_t{});
+    case DType::kU32: return visit(uint32_t{}, int64_t{});
+    default: return visit(uint8_t{}, int64_t{});
+      // clang-format on
+  }
+}
+
+// Without their signs, floats are in the order of their bits, with infinities and NaNs on top.
+template <typename Bits>
+double LargestByBits(const Tensor& tensor) {
+  Bits largest = 0;
+  tensor.ForEachPiece(tensor.stored_size(), [&](absl::string_view piece) {
+    Vectorized([&] {
+      Bits so_far = largest;
+      for (size_t i = 0; i < piece.size() / sizeof(Bits); ++i) {
+        so_far =
+            std::max<Bits>(so_far, Load<Bits>(piece.data(), i) & std::numeric_limits<Bits>::max());
+      }
+      largest = so_far;
+    });
+    return true;
+  });
+  const absl::string_view bytes(reinterpret_cast<const char*>(&largest), sizeof(Bits));
+  return Tensor::Copy(tensor.dtype(), {}, bytes).RealAt(0);
+}
+
+}  // namespace
+
+DType WideType(DType dtype) {
+  if (dtype == DType::kF32 || dtype == DType::kF64 || dtype == DType::kU64) return dtype;
+  if (IsFloating(dtype)) return DType::kF32;
+  return IsInteger(dtype) || dtype == DType::kBool ? DType::kI64 : DType::kUnknown;
+}
+
+void Widen(DType dtype, const void* source, int64_t count, void* out) {
+  VisitNarrow(dtype,
+              [&]<typename T, typename Wide>(T, Wide) { Convert<T, Wide>(source, count, out); });
+}
+
+void Narrow(DType dtype, const void* source, int64_t count, void* out) {
+  VisitNarrow(dtype,
+              [&]<typename T, typename Wide>(T, Wide) { Convert<Wide, T>(source, count, out); });
+}
+
+Tensor Widened(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  Tensor whole = InMemory(tensor);
+  const bool is_wide = WideType(dtype) == dtype;
+  if (is_wide && reinterpret_cast<uintptr_t>(BytesOf(whole)) % ElementSize(dtype) == 0)
+    return whole;
+  Tensor wide = Tensor::Uninitialized(WideType(dtype), tensor.shape());
+  if (is_wide) {
+    whole.Read(0, whole.size(), wide.mutable_data());
+  } else {
+    Widen(dtype, BytesOf(whole), whole.size(), wide.mutable_data());
+  }
+  return wide;
+}
+
+Tensor Narrowed(const Tensor& wide, DType dtype) {
+  if (wide.dtype() == dtype) return wide;
+  Tensor narrow = Tensor::Uninitialized(dtype, wide.shape());
+  Narrow(dtype, BytesOf(InMemory(wide)), wide.size(), narrow.mutable_data());
+  return narrow;
+}
+
+}  // namespace ops
+
+double MaxMagnitude(const Tensor& tensor) {
+  if (!IsFloating(tensor.dtype())) return std::numeric_limits<double>::infinity();
+  const size_t width = ElementSize(tensor.dtype());
+  const double largest = width == 2   ? ops::LargestByBits<int16_t>(tensor)
+                         : width == 4 ? ops::LargestByBits<int32_t>(tensor)
+                                      : ops::LargestByBits<int64_t>(tensor);
+  return std::isnan(largest) ? std::numeric_limits<double>::infinity() : largest;
+}
+
+}  // namespace graphrw
