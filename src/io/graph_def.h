@@ -13,7 +13,7 @@
 
 namespace graphrw {
 
-// The module is not yet verified. A node of an unknown op gets as many outputs as the graph and
+// The module has passed the verifier. A node of an unknown op gets as many outputs as the graph and
 // the names in `also_read` read from it, and at least one.
 absl::StatusOr<std::unique_ptr<Module>> ImportGraphDef(
     absl::string_view message, const Owner& owner, absl::Span<const std::string> also_read = {});

@@ -9,6 +9,8 @@
 #include "io/function_signature.h"
 #include "io/graph_def.h"
 #include "io/node_import.h"
+#include "ir/calls.h"
+#include "ir/verifier.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -197,6 +199,13 @@ absl::Status ImportFunctions(const Messages& messages, ImportContext& context, M
     }
     if (!status.ok()) return At("function " + Quoted(function->name), status);
   }
+  // TensorFlow loads a function whose calls do not fit their callees, and fails only on running it.
+  for (const auto& function : module.functions()) {
+    const Node* culprit = nullptr;
+    if (function->is_opaque() || VerifyFunction(module, *function, &culprit).ok()) continue;
+    if (!FindCallSite(module, *culprit)) continue;
+    RETURN_IF_ERROR(MakeOpaque(by_name[function->name], context.owner(), module, *function));
+  }
   return absl::OkStatus();
 }
 
@@ -226,6 +235,7 @@ absl::StatusOr<std::unique_ptr<Module>> ImportGraphDef(absl::string_view message
   RETURN_IF_ERROR(ImportFunctions(functions, context, *module));
   NodeImporter importer(context, module->graph, NodeImporter::kMainGraph);
   RETURN_IF_ERROR(importer.Import(nodes, also_read));
+  RETURN_IF_ERROR(Verify(*module, {.check_use_lists = false, .check_names = false}));
   return module;
 }
 

@@ -36,7 +36,6 @@ absl::StatusOr<StoredModel> ParseGraph(FileKind kind, Owner owner, absl::string_
   auto module = ImportGraphDef(kind.content, owner, options.outputs);
   if (!module.ok()) return At(name, module.status());
   model.module = *std::move(module);
-  RETURN_IF_ERROR(At(name, Verify(*model.module, {false, false})));
   return model;
 }
 

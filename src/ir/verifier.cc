@@ -250,4 +250,12 @@ absl::Status Verify(const Module& module, const VerifyOptions& options, const No
   return status;
 }
 
+absl::Status VerifyFunction(const Module& module, const Function& function, const Node** culprit) {
+  const VerifyOptions options;
+  Verifier verifier(module, options);
+  absl::Status status = verifier.CheckFunction(function);
+  *culprit = status.ok() ? nullptr : verifier.culprit();
+  return status;
+}
+
 }  // namespace graphrw

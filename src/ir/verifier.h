@@ -17,5 +17,7 @@ struct VerifyOptions {
 // is set to that node, or to the sink of a function whose results are wrong.
 absl::Status Verify(const Module& module, const VerifyOptions& options = {},
                     const Node** culprit = nullptr);
+// As Verify, for one function that is not opaque.
+absl::Status VerifyFunction(const Module& module, const Function& function, const Node** culprit);
 
 }  // namespace graphrw

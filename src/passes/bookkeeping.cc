@@ -94,21 +94,6 @@ std::vector<uint8_t> Origins(const Graph& graph, Purposes& purposes) {
   return origins;
 }
 
-// Empty for a node that is no handle of any state.
-std::string StateName(const Node& node) {
-  const bool may_hold_state = node.op().role() == Op::kStateful || !node.op().is_registered();
-  if (!may_hold_state || node.operand_count() > 0) return "";
-  const absl::string_view shared = node.attr("shared_name").as_string();
-  return absl::StrCat(node.attr("container").as_string(), "/",
-                      shared.empty() ? node.name() : shared);
-}
-
-const Node& HandleBehind(const Value& value) {
-  const Node* node = value.producer();
-  while (node->Is("Identity")) node = node->operand(0)->producer();
-  return *node;
-}
-
 bool IsGrouped(const Node& node) {
   return absl::c_any_of(node.control_successors(),
                         [](const Use& use) { return use.user()->Is("NoOp"); });
@@ -146,6 +131,22 @@ std::vector<bool> FindGradients(const Graph& graph) {
 }
 
 }  // namespace
+
+std::string StateName(const Node& node) {
+  const bool may_hold_state = node.op().role() == Op::kStateful || !node.op().is_registered();
+  if (!may_hold_state || node.operand_count() > 0) return "";
+  // TensorFlow gives each handle of this name a state of its own.
+  constexpr absl::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+  const absl::string_view shared = node.attr("shared_name").as_string();
+  return absl::StrCat(node.attr("container").as_string(), "/",
+                      shared.empty() || shared == kAnonymous ? node.name() : shared);
+}
+
+const Node& HandleBehind(const Value& value) {
+  const Node* node = value.producer();
+  while (node->Is("Identity")) node = node->operand(0)->producer();
+  return *node;
+}
 
 Initializers::Initializers(const Module& module) {
   Purposes purposes(module);

@@ -9,6 +9,11 @@
 
 namespace graphrw {
 
+// The name under which the runtime keeps the state that `node` is a handle of, or empty.
+std::string StateName(const Node& node);
+// What produces `value`, looking through Identity.
+const Node& HandleBehind(const Value& value);
+
 // Finds the nodes that give tables, variables and iterators their first contents.
 class Initializers {
  public:
