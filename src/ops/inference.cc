@@ -192,4 +192,12 @@ Shape BroadcastShapes(const Shape& a, const Shape& b) {
   return dims.empty() ? longer : Shape(dims);
 }
 
+bool BroadcastsInto(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || a.rank() > std::max(b.rank(), 0)) return false;
+  for (int axis = -a.rank(); axis < 0; ++axis) {
+    if (!a.dim(axis).Is(1) && !a.dim(axis).SameAs(b.dim(axis))) return false;
+  }
+  return true;
+}
+
 }  // namespace graphrw

@@ -25,5 +25,11 @@ std::optional<Dims> ContentsOf(const Value& value);
 
 // The shape to which `a` and `b` broadcast, wherever they do.
 Shape BroadcastShapes(const Shape& a, const Shape& b);
+// Does broadcasting with `a` provably leave `b` as it is?
+bool BroadcastsInto(const Shape& a, const Shape& b);
+
+// Where a Slice or a StridedSlice starts along each axis, if that is known and it takes a box:
+// with steps of 1, and no axis added or dropped.
+std::optional<Ints> SliceStart(const Node& node);
 
 }  // namespace graphrw

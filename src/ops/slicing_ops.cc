@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "ops/definition.h"
+#include "ops/inference.h"
 #include "ops/movement.h"
 
 namespace graphrw::ops {
@@ -154,3 +155,23 @@ constexpr auto kOps = std::to_array<OpDefinition>({
 OpFamily SlicingOps() { return kOps; }
 
 }  // namespace graphrw::ops
+
+std::optional<graphrw::Ints> graphrw::SliceStart(const Node& node) {
+  if (!node.Is("Slice") && !node.Is("StridedSlice")) return std::nullopt;
+  ops::ShapeContext c(node);
+  if (node.Is("Slice")) {
+    std::optional<Ints> start = c.StaticContents(1);
+    return start && std::ssize(*start) == node.output()->shape().rank() ? start : std::nullopt;
+  }
+  const bool keeps_axes =
+      (c.attr("new_axis_mask").as_int() | c.attr("shrink_axis_mask").as_int()) == 0;
+  if (!keeps_axes || c.constant(3) == nullptr || c.constant(3)->SplatValue() != 1.0)
+    return std::nullopt;
+  const std::optional<ops::ResolvedSlice> slice = ops::ResolveStridedSlice(c);
+  if (!slice || c.failure() != nullptr) return std::nullopt;
+  Dims start;
+  for (const ops::Range& range : slice->ranges) {
+    start.push_back(range.length.SameAs(c.shape(0).dim(std::ssize(start))) ? 0 : range.start);
+  }
+  return ops::StaticValues(start);
+}

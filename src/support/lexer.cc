@@ -134,9 +134,11 @@ absl::string_view Lexer::Run(absl::string_view extra) {
 absl::string_view Lexer::RestOfLine() {
   const size_t begin = token_.text.data() - source_.data();
   int open = 0;
+  char last = 0;
   const size_t end = SkipWhile(source_, begin, [&](char c) {
     open += BracketStep(c);
-    return open > 0 || c != '\n';
+    if (!absl::ascii_isspace(c)) last = c;
+    return open > 0 || c != '\n' || last == ';';
   });
   Seek(source_.data() + end);
   return absl::StripTrailingAsciiWhitespace(source_.substr(begin, end - begin));
