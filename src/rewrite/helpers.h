@@ -23,7 +23,7 @@ struct Helper {
   std::function<Term(absl::Span<const Term>)> call;
 };
 
-// Sorted by name. The operators, such as `+`, are among them.
+// By topic. The operators, such as `+`, are among them, and have no `doc` beyond their name.
 const std::vector<Helper>& BuiltInHelpers();
 
 namespace helper_internal {

@@ -8,15 +8,15 @@ namespace graphrw {
 // Most attempts fail, so a reason is a literal and costs nothing.
 class [[nodiscard]] Outcome {
  public:
-  static Outcome Applied() { return Outcome(nullptr); }
+  static constexpr Outcome Applied() { return Outcome(nullptr); }
   // `reason` is about the root, and reads like "its condition is not a constant".
-  static Outcome Declined(const char* reason) { return Outcome(reason); }
+  static constexpr Outcome Declined(const char* reason) { return Outcome(reason); }
 
   bool applied() const { return reason_ == nullptr; }
   absl::string_view reason() const { return applied() ? "" : reason_; }
 
  private:
-  explicit Outcome(const char* reason) : reason_(reason) {}
+  explicit constexpr Outcome(const char* reason) : reason_(reason) {}
 
   const char* reason_;
 };

@@ -35,12 +35,12 @@ struct Rule {
   bool is_opt_in = false;
   // The ops at which it is tried; empty for every op. It is tried at calls of a function by name
   // if this holds PartitionedCall.
-  std::vector<Op> roots;
-  std::vector<Example> examples;
+  std::vector<Op> roots = {};
+  std::vector<Example> examples = {};
 
   // A rule has one of these two.
-  std::shared_ptr<const RuleBody> body;
-  std::function<Outcome(Node& root, Rewriter& rewriter)> apply;
+  std::shared_ptr<const RuleBody> body = nullptr;
+  std::function<Outcome(Node& root, Rewriter& rewriter)> apply = nullptr;
 };
 
 }  // namespace graphrw

@@ -22,12 +22,12 @@ struct RuleSetOptions {
   // The name of a built-in target, or a user's target file.
   std::variant<std::string, Source> target = "portable";
   // A user's rules are tried before the built-in ones, and replace any of the same name.
-  std::vector<Source> files;
-  std::vector<Rule> native_rules;
-  std::vector<Helper> helpers;
+  std::vector<Source> files = {};
+  std::vector<Rule> native_rules = {};
+  std::vector<Helper> helpers = {};
   // Names of rules, or of built-in files such as "layout"; disabling wins.
-  std::vector<std::string> enable;
-  std::vector<std::string> disable;
+  std::vector<std::string> enable = {};
+  std::vector<std::string> disable = {};
 };
 
 // Immutable, so that threads may share one. optimize/optimizer.h has LoadRules, which makes it.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,40 +22,46 @@ struct OpSet {
   absl::InlinedVector<Op, 2> ops;
   absl::InlinedVector<Trait, 2> traits;
 
+  bool empty() const { return ops.empty() && traits.empty(); }
   bool Contains(Op op) const {
     return absl::c_linear_search(ops, op) ||
            absl::c_any_of(traits, [&](Trait trait) { return HasTrait(op, trait); });
   }
   void Add(const OpSet& other) {
-    ops.insert(ops.end(), other.ops.begin(), other.ops.end());
-    traits.insert(traits.end(), other.traits.begin(), other.traits.end());
+    for (Op op : other.ops) {
+      if (!absl::c_linear_search(ops, op)) ops.push_back(op);
+    }
+    for (Trait trait : other.traits) {
+      if (!absl::c_linear_search(traits, trait)) traits.push_back(trait);
+    }
   }
 };
 
 struct Expression {
   enum Form {
     kLiteral,
-    kVariable,
-    kWrittenByTf1,
-    kAttribute,  // `name` of the producer of operands[0].
-    kPort,       // Output `index` of the producer of operands[0].
+    kVariable,      // Variable `index`.
+    kWrittenByTf1,  // Did TensorFlow 1 write the model?
+    kAttribute,     // `name` of the producer of operands[0].
+    kPort,          // Output `index` of the producer of operands[0].
     kList,
-    kSplice,  // `operands[0]...` in a list or among operands.
+    kSplice,  // `operands[0]...`, in a list or among operands.
     kHelper,
     kAnd,
     kOr,
     kIn,       // Is operands[0] one of the others?
     kChoice,   // `operands[0] ? operands[1] : operands[2]`.
     kBuild,    // A new node of `op`.
-    kRebuild,  // A new node like the one in variable `index`.
+    kRebuild,  // A new node with the op and attributes of the one in variable `index`.
   };
 
   Form form = kLiteral;
   Term::Kind kind = Term::kAny;
   int index = 0;
+  int depth = 0;
   std::vector<Expression> operands;
-  // A new node's operands are followed by the value of each of these attributes.
-  std::vector<absl::string_view> attr_names;
+  // A new node's attributes. One without a name is a value, whose producer's are copied.
+  std::vector<std::pair<absl::string_view, Expression>> attrs;
   absl::string_view name;
   Term literal;
   const Helper* helper = nullptr;
@@ -70,27 +77,27 @@ struct Step {
   absl::string_view text;
 };
 
-struct Pattern;
-using PatternPtr = std::shared_ptr<const Pattern>;
+struct NamedPattern;
 
 struct Pattern {
   enum Form {
     kAnything,
     kVariable,  // The value is that of variable `index`, and matches parts[0] if there is one.
-    kRest,      // Variable `index` is all the operands that the other patterns leave.
+    kRest,      // All the operands that the other patterns leave; variable `index`, unless kAny.
     kConstant,
     kSplat,
     kNumber,
     kType,
     kFloating,
     kInteger,
-    kRank,
-    kOp,  // Output `index` of a node of `ops` whose operands match `parts`.
-    kEither,
-    kAll,
-    kWhere,  // parts[0] matches, and then `steps` hold.
+    kRank,    // `index` axes.
+    kOp,      // Output `index` of a node of `ops`, whose operands match `parts`.
+    kNamed,   // `named`, with `parts` for its parameters and its variables from `index` on.
+    kEither,  // One of `parts`.
+    kAll,     // Each of `parts`.
+    kWhere,   // parts[0] matches, and then `condition` holds.
   };
-  static constexpr int kAnyPort = -1;
+  static constexpr int kAny = -1;
 
   Form form = kAnything;
   int index = 0;
@@ -98,15 +105,25 @@ struct Pattern {
   DType dtype = DType::kUnknown;
   double number = 0;
   OpSet ops;
-  std::vector<PatternPtr> parts;
+  std::vector<Pattern> parts;
   std::vector<std::pair<absl::string_view, Term>> attrs;
-  std::vector<Step> steps;
+  const NamedPattern* named = nullptr;
+  std::unique_ptr<Step> condition;
   absl::string_view text;
+};
+
+// Its parameters are its first variables.
+struct NamedPattern {
+  Pattern body;
+  int parameter_count = 0;
+  int variable_count = 0;
+  int size = 0;  // Of the body, with the named patterns in it written out.
 };
 
 // A pattern, what must hold of it, and what follows from it.
 struct Clause {
-  PatternPtr pattern;
+  Pattern pattern;
+  absl::string_view text;  // Of the pattern.
   OpSet roots;
   std::vector<Step> steps;
   // A rule's replacement, or the cost of an op on a target.

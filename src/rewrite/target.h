@@ -15,8 +15,9 @@ namespace graphrw {
 struct Target {
   // The forms in which an op runs, and those which the target's rules lower to such forms.
   struct Forms {
-    std::vector<const Clause*> runs;
-    std::vector<const Clause*> lowers;
+    bool is_listed = false;  // Does it run only in these forms, even if it is public?
+    std::vector<const Clause*> runs = {};
+    std::vector<const Clause*> lowers = {};
   };
 
   bool Supports(const Module& module, const Node& node) const;
@@ -48,5 +49,7 @@ struct Target {
 // The multiply-adds of a convolution or a matrix product; for another op, the size of its largest
 // operand or output, or 0 if it moves no data. An unknown dimension counts as 1.
 double EstimateWork(const Node& node);
+// The number of elements, where an unknown dimension counts as 1.
+double EstimateSize(const Shape& shape);
 
 }  // namespace graphrw

@@ -20,8 +20,7 @@ absl::string_view Term::Describe(Kind kind) {
 bool Term::Converts(Kind from, Kind to) {
   if (from == to || from == kAny || to == kAny) return true;
   if (from == kValue || from == kTensor) {
-    return to == kTensor || to == kInt || to == kReal || to == kInts ||
-           (from == kValue && to == kShape);
+    return to == kTensor || to == kInt || to == kReal || to == kInts || to == kShape;
   }
   return (from == kInt && to == kReal) || (from == kInts && to == kShape);
 }

@@ -1,0 +1,244 @@
+#include "rewrite/evaluation.h"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "rewrite/folder.h"
+#include "rewrite/rewriter.h"
+
+namespace graphrw {
+namespace {
+
+using Terms = absl::InlinedVector<Term, 4>;
+
+// TensorFlow 2.1 writes this version. 1.15 and 2.0 overlap, so both count as TensorFlow 1.
+constexpr int kFirstTf2Producer = 175;
+
+// Appends the value of each expression, and of each item of a spliced one.
+bool EvaluateAll(absl::Span<const Expression> expressions, const Environment& environment,
+                 Terms& terms) {
+  for (const Expression& expression : expressions) {
+    Term term = Evaluate(expression, environment);
+    if (!term.exists()) return false;
+    if (expression.form != Expression::kSplice) {
+      terms.push_back(std::move(term));
+    } else if (const Values* values = term.ToValues()) {
+      terms.insert(terms.end(), values->begin(), values->end());
+    } else if (const std::optional<Ints> ints = term.ToInts()) {
+      terms.insert(terms.end(), ints->begin(), ints->end());
+    } else if (const std::optional<AttrValue> list = term.ToAttr();
+               list && list->kind() == AttrValue::kList) {
+      terms.insert(terms.end(), list->as_list().begin(), list->as_list().end());
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+Term MakeList(const Terms& items) {
+  Values values;
+  std::vector<AttrValue> data;
+  for (const Term& item : items) {
+    if (item.ToValue() != nullptr) {
+      values.push_back(item.ToValue());
+    } else if (const std::optional<AttrValue> value = item.ToAttr()) {
+      data.push_back(*value);
+    }
+  }
+  if (data.size() == items.size()) return AttrValue::List(std::move(data));
+  return values.size() == items.size() ? Term(std::move(values)) : Term();
+}
+
+std::optional<AttrValue> ToAttr(const Term& term, const AttrSignature& signature) {
+  if (signature.kind == AttrValue::kInt && signature.is_list) return term.ToInts();
+  if (signature.is_list) return term.ToAttr();
+  if (signature.kind == AttrValue::kInt) return term.ToInt();
+  if (signature.kind != AttrValue::kFloat) return term.ToAttr();
+  const std::optional<double> real = term.ToReal();
+  return real ? Term(*real).ToAttr() : std::nullopt;
+}
+
+// `attrs` without what `op` lacks, which includes the notes that were about another node.
+Attrs AttrsOf(Op op, const Attrs& attrs) {
+  auto is_foreign = [&](const Attr& attr) { return op.FindAttr(attr.name) == nullptr; };
+  if (absl::c_none_of(attrs.all(), is_foreign)) return attrs;
+  std::vector<Attr> own(attrs.all().begin(), attrs.all().end());
+  std::erase_if(own, is_foreign);
+  return Attrs(std::move(own));
+}
+
+std::optional<Attrs> EvaluateAttrs(const Expression& expression, Op op, Attrs attrs,
+                                   const Environment& environment) {
+  for (const auto& [name, value_expression] : expression.attrs) {
+    const Term term = Evaluate(value_expression, environment);
+    if (name.empty()) {
+      if (term.ToValue() == nullptr) return std::nullopt;
+      const Attrs copied = AttrsOf(op, term.ToValue()->producer()->attrs());
+      for (const Attr& attr : copied.all()) attrs = attrs.With(attr.name, attr.value);
+      continue;
+    }
+    const AttrSignature* signature = op.FindAttr(name);
+    const std::optional<AttrValue> value =
+        signature != nullptr ? ToAttr(term, *signature) : std::nullopt;
+    if (!value || !signature->Accepts(*value)) return std::nullopt;
+    // A default is left out, since an older TensorFlow may not know the attribute.
+    attrs = *value == signature->default_value ? attrs.Without(name) : attrs.With(name, *value);
+  }
+  return attrs;
+}
+
+DType TypeOf(const Term& term) {
+  if (const Value* value = term.ToValue()) return value->dtype();
+  return term.ToTensor() != nullptr ? term.ToTensor()->dtype() : DType::kUnknown;
+}
+
+// The argument of `op` that operand `index` of `count` belongs to; the first list takes the spare.
+const ArgSignature* ArgumentAt(Op op, size_t index, size_t count) {
+  const auto inputs = op.inputs();
+  const size_t list = absl::c_find_if(inputs, std::mem_fn(&ArgSignature::is_list)) - inputs.begin();
+  if (index > list) index = std::max(list, inputs.size() - std::min(inputs.size(), count - index));
+  return index < inputs.size() ? &inputs[index] : nullptr;
+}
+
+// The type that a literal must have as operand `index`; kUnknown where any will do.
+DType TypeWanted(Op op, const Terms& operands, size_t index) {
+  const ArgSignature* arg = ArgumentAt(op, index, operands.size());
+  if (arg == nullptr || arg->type_attr.empty())
+    return arg != nullptr ? arg->dtype : DType::kUnknown;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const ArgSignature* other = ArgumentAt(op, i, operands.size());
+    const bool same_type = other != nullptr && other->type_attr == arg->type_attr;
+    if (same_type && TypeOf(operands[i]) != DType::kUnknown) return TypeOf(operands[i]);
+  }
+  return DType::kUnknown;
+}
+
+// A number, a condition or a list of integers as a tensor; a value or a tensor as it is.
+Term ToOperand(const Term& term, DType dtype) {
+  if (term.ToValue() != nullptr || term.ToTensor() != nullptr) return term;
+  if (const std::optional<bool> truth = term.ToBool()) return AttrValue(Tensor::Scalar(*truth));
+  const std::optional<Ints> ints = term.ToInt() ? Ints{*term.ToInt()} : term.ToInts();
+  if (ints && (dtype == DType::kUnknown || IsInteger(dtype))) {
+    const bool is_wide =
+        absl::c_any_of(*ints, [](int64_t i) { return i != static_cast<int32_t>(i); });
+    if (dtype == DType::kUnknown) dtype = is_wide ? DType::kI64 : DType::kI32;
+    const Tensor tensor =
+        Tensor::OfInts(dtype, term.is_number() ? Ints{} : Ints{std::ssize(*ints)}, *ints);
+    return tensor.ToInts() == *ints ? Term(AttrValue(tensor)) : Term();
+  }
+  if (dtype == DType::kUnknown) dtype = DType::kF32;
+  if (!term.is_number() || !IsFloating(dtype)) return {};
+  return AttrValue(Tensor::Splat(dtype, {}, *term.ToReal()));
+}
+
+Value* ToGraphValue(const Term& operand, Rewriter& rewriter) {
+  return operand.ToValue() != nullptr ? operand.ToValue()
+                                      : rewriter.BuildConstant(*operand.ToTensor());
+}
+
+Term Build(const Expression& expression, const Environment& environment) {
+  const Node* model = nullptr;
+  if (expression.form == Expression::kRebuild) {
+    const Value* value = environment.variables[expression.index].ToValue();
+    if (value == nullptr) return {};
+    model = value->producer();
+  }
+  const Op op = model != nullptr ? model->op() : *expression.op;
+  const std::optional<Attrs> attrs = EvaluateAttrs(
+      expression, op, model != nullptr ? AttrsOf(op, model->attrs()) : Attrs(), environment);
+  Terms operands;
+  if (!attrs || !EvaluateAll(expression.operands, environment, operands)) return {};
+
+  absl::InlinedVector<Tensor, 4> constants;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].ToValue() == nullptr && operands[i].ToTensor() == nullptr) {
+      operands[i] = ToOperand(operands[i], TypeWanted(op, operands, i));
+      if (!operands[i].exists()) return {};
+    }
+    if (constants.size() == i && operands[i].ToTensor() != nullptr)
+      constants.push_back(*operands[i].ToTensor());
+  }
+  if (constants.size() == operands.size() && op.role() == Op::kPure &&
+      !DecodesWeights(op, *attrs, constants)) {
+    int64_t room = environment.rewriter != nullptr ? environment.rewriter->GrowthAllowance() : 0;
+    for (const Tensor& constant : constants) room += constant.stored_bytes();
+    absl::StatusOr<Tensors> folded = Fold(op, *attrs, constants, room);
+    if (folded.ok() && folded->size() == 1) return AttrValue(std::move(folded->front()));
+    if (absl::IsInvalidArgument(folded.status())) return {};
+  }
+  if (environment.rewriter == nullptr) return {};
+  Values values;
+  for (const Term& operand : operands)
+    values.push_back(ToGraphValue(operand, *environment.rewriter));
+  const absl::StatusOr<Node*> node = environment.rewriter->Build(op, values, *attrs);
+  return node.ok() && (*node)->output_count() > 0 ? Term((*node)->output()) : Term();
+}
+
+}  // namespace
+
+Term Evaluate(const Expression& expression, const Environment& environment) {
+  auto operand = [&](int index) { return Evaluate(expression.operands[index], environment); };
+  Terms terms;
+  switch (expression.form) {
+    case Expression::kLiteral:
+      return expression.literal;
+    case Expression::kVariable:
+      return environment.variables[expression.index];
+    case Expression::kWrittenByTf1:
+      return environment.module->versions.producer < kFirstTf2Producer;
+    case Expression::kAttribute: {
+      const Value* value = operand(0).ToValue();
+      return value != nullptr ? Term(value->producer()->attr(expression.name)) : Term();
+    }
+    case Expression::kPort: {
+      const Value* value = operand(0).ToValue();
+      const bool exists = value != nullptr && expression.index < value->producer()->output_count();
+      return exists ? Term(value->producer()->output(expression.index)) : Term();
+    }
+    case Expression::kList:
+      return EvaluateAll(expression.operands, environment, terms) ? MakeList(terms) : Term();
+    case Expression::kSplice:
+      return operand(0);
+    case Expression::kHelper:
+      if (!EvaluateAll(expression.operands, environment, terms)) return {};
+      return terms.size() == expression.helper->parameters.size() ? expression.helper->call(terms)
+                                                                  : Term();
+    case Expression::kAnd: {
+      Term first = operand(0);
+      return first.ToBool().value_or(false) ? operand(1) : first;
+    }
+    case Expression::kOr:
+      return operand(0).ToBool().value_or(false) ? Term(true) : operand(1);
+    case Expression::kIn:
+      if (!EvaluateAll(expression.operands, environment, terms) || terms.empty()) return {};
+      return std::any_of(terms.begin() + 1, terms.end(),
+                         [&](auto& term) { return terms[0].SameAs(term); });
+    case Expression::kChoice: {
+      const std::optional<bool> condition = operand(0).ToBool();
+      return condition ? operand(*condition ? 1 : 2) : Term();
+    }
+    case Expression::kBuild:
+    case Expression::kRebuild:
+      return Build(expression, environment);
+  }
+  return {};
+}
+
+std::optional<Values> ToReplacement(const Term& result, const Node& root, Rewriter& rewriter) {
+  if (const Values* values = result.ToValues()) return *values;
+  const Term operand = ToOperand(result, root.output()->dtype());
+  if (!operand.exists()) return std::nullopt;
+  Value* first = ToGraphValue(operand, rewriter);
+  // A new node of the root's op stands for it at every port.
+  const Node& node = *first->producer();
+  if (node.op() == root.op() && first->port() == 0 && rewriter.IsBuilt(node)) return node.outputs();
+  Values values(root.output_count(), nullptr);
+  values[0] = first;
+  return values;
+}
+
+}  // namespace graphrw

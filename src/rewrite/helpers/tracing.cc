@@ -1,0 +1,214 @@
+// Helpers that follow a value back through the graph. Each gives up after a fixed number of steps.
+#include <array>
+#include <numeric>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "ops/compute.h"
+#include "ops/traits.h"
+#include "rewrite/helpers/families.h"
+
+namespace graphrw {
+namespace {
+
+constexpr int kMostSteps = 64;
+
+template <size_t kCount>
+bool IsOneOf(const Node& node, const std::array<absl::string_view, kCount>& ops) {
+  return node.is_pure() && absl::c_linear_search(ops, node.op().name());
+}
+
+std::optional<Value*> ShapeSource(const Value& value) {
+  std::optional<Value*> source;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const Node& node = *(source ? *source : &value)->producer();
+    const Values operands =
+        node.is_pure() && node.operand_count() <= 8 ? node.operands() : Values();
+    const auto* found = absl::c_find_if(operands, [&](const Value* operand) {
+      const bool is_same =
+          HasTrait(node.op(), kUnaryElementwise) || operand->shape().SameAs(value.shape());
+      return is_same && operand->dtype() != DType::kUnknown;
+    });
+    if (found == operands.end()) break;
+    source = *found;
+  }
+  return source;
+}
+
+bool IsModelInput(const Value& value) {
+  const Node* node = value.producer();
+  for (int step = 0; step < kMostSteps && (node->Is("Pad") || node->Is("Cast")); ++step)
+    node = node->operand(0)->producer();
+  return node->op().role() == Op::kInput;
+}
+
+std::optional<Tensor> ValueOf(const Value& value) {
+  if (value.constant() != nullptr) return *value.constant();
+  const Node& node = *value.producer();
+  std::vector<Tensor> operands;
+  for (const Value* operand : node.operands()) {
+    if (operand->constant() == nullptr) return std::nullopt;
+    operands.push_back(*operand->constant());
+  }
+  if (!node.is_pure()) return std::nullopt;
+  absl::StatusOr<Tensors> outputs = Compute(node.op(), node.attrs(), operands);
+  return outputs.ok() ? std::optional((*outputs)[value.port()]) : std::nullopt;
+}
+
+// The operands whose elements a node only moves, or mixes with zeros; none for any other node.
+Values MovedOperands(const Node& node) {
+  constexpr auto kMoveFirst = std::to_array<absl::string_view>(
+      {"BatchToSpaceND", "DepthToSpace", "ExpandDims", "Gather", "GatherV2", "Identity", "MaxPool",
+       "MirrorPad", "Pad", "Reshape", "ResizeNearestNeighbor", "ReverseV2", "Slice",
+       "SpaceToBatchND", "SpaceToDepth", "Squeeze", "StridedSlice", "Tile", "Transpose"});
+  if (IsOneOf(node, kMoveFirst)) return {node.operand(0)};
+  if (!node.is_pure() || node.operand_count() > kMostSteps) return {};
+  Values operands = node.operands();
+  if (node.Is("Select") || node.Is("SelectV2") || node.Is("Split"))
+    return {operands.begin() + 1, operands.end()};
+  if (node.Is("PadV2")) return {operands[0], operands[2]};
+  if (node.Is("ConcatV2")) operands.pop_back();
+  return node.Is("ConcatV2") || node.Is("Pack") ? operands : Values();
+}
+
+bool HaveSameGrid(const Node& a, const Node& b) {
+  auto same_attr = [&](const AttrSignature& attr) {
+    return a.attr(attr.name) == b.attr(attr.name);
+  };
+  if (a.op() != b.op() || !a.is_pure() || !absl::c_all_of(a.op().attrs(), same_attr)) return false;
+  for (int i = 1; i < a.operand_count(); ++i) {
+    if (!AreSame(*a.operand(i), *b.operand(i))) return false;
+  }
+  return true;
+}
+
+bool IsOnGridOf(const Value& value, const Node& quantizer) {
+  std::vector<const Value*> pending = {&value};
+  for (int step = 0; step < kMostSteps && !pending.empty(); ++step) {
+    const Value& next = *pending.back();
+    pending.pop_back();
+    const bool is_zero = next.constant() != nullptr && next.constant()->SplatValue() == 0.0;
+    if (is_zero || HaveSameGrid(*next.producer(), quantizer)) continue;
+    const Values moved = MovedOperands(*next.producer());
+    if (moved.empty()) return false;
+    pending.insert(pending.end(), moved.begin(), moved.end());
+  }
+  return pending.empty();
+}
+
+// An integer: `offset`, plus element `index` of `base` if there is one.
+struct Sum {
+  int64_t offset = 0;
+  const Value* base = nullptr;
+  int64_t index = 0;
+};
+using Sums = std::vector<Sum>;
+
+class SumTracer {
+ public:
+  // The elements of a small integer tensor; empty for any other value.
+  Sums Trace(const Value& value) {
+    const std::optional<int64_t> size = StaticValue(value.shape().element_count());
+    if (!size || *size > kMostSteps || !value.shape().is_static() || !IsInteger(value.dtype()))
+      return {};
+    const Node& node = *value.producer();
+    Sums sums;
+    if (const Tensor* constant = value.constant()) {
+      for (int64_t element : constant->ToInts()) sums.push_back({element});
+    } else if (--steps_left_ > 0) {
+      constexpr auto kMovers = std::to_array<absl::string_view>(
+          {"ConcatV2", "Pack", "Reshape", "ExpandDims", "Slice", "StridedSlice"});
+      if (IsOneOf(node, kMovers)) sums = TraceMove(node);
+      if (IsOneOf(node, std::to_array<absl::string_view>({"Add", "AddV2"})))
+        sums = TraceAdd(node, *size);
+    }
+    if (std::ssize(sums) == *size) return sums;
+    sums.clear();
+    for (int64_t i = 0; i < *size; ++i) sums.push_back({0, &value, i});
+    return sums;
+  }
+
+ private:
+  Sums TraceAdd(const Node& node, int64_t size) {
+    const Sums a = Trace(*node.operand(0));
+    const Sums b = Trace(*node.operand(1));
+    auto broadcasts = [&](const Sums& sums) {
+      return sums.size() == 1 || std::ssize(sums) == size;
+    };
+    Sums sums;
+    for (int64_t i = 0; i < size && broadcasts(a) && broadcasts(b); ++i) {
+      const Sum& x = a[i % a.size()];
+      const Sum& y = b[i % b.size()];
+      Sum& sum = sums.emplace_back(x.base != nullptr ? x : y);
+      if ((x.base != nullptr && y.base != nullptr) ||
+          __builtin_add_overflow(x.offset, y.offset, &sum.offset))
+        return {};
+    }
+    return sums;
+  }
+
+  // Runs the op on the elements' numbers, to see where each goes.
+  Sums TraceMove(const Node& node) {
+    const size_t data_operands =
+        node.Is("Pack") || node.Is("ConcatV2") ? node.attr("N").as_int() : 1;
+    Sums all;
+    std::vector<Tensor> operands;
+    for (const Value* operand : node.operands()) {
+      if (operands.size() >= data_operands) {
+        if (operand->constant() == nullptr) return {};
+        operands.push_back(*operand->constant());
+        continue;
+      }
+      const Sums sums = Trace(*operand);
+      if (!operand->shape().element_count().Is(std::ssize(sums))) return {};
+      Ints numbers(sums.size());
+      absl::c_iota(numbers, std::ssize(all));
+      operands.push_back(Tensor::OfInts(DType::kI64, operand->shape().extents(), numbers));
+      all.insert(all.end(), sums.begin(), sums.end());
+    }
+    const absl::StatusOr<Tensors> moved = Compute(node.op(), node.attrs().Without("T"), operands);
+    Sums sums;
+    for (int64_t number : moved.ok() ? moved->front().ToInts() : Ints())
+      sums.push_back(all[number]);
+    return sums;
+  }
+
+  int steps_left_ = kMostSteps;
+};
+
+std::optional<Ints> Difference(const Value& a, const Value& b) {
+  const Sums left = SumTracer().Trace(a);
+  const Sums right = SumTracer().Trace(b);
+  if (left.empty() || left.size() != right.size()) return std::nullopt;
+  Ints difference(left.size());
+  for (size_t i = 0; i < left.size(); ++i) {
+    const bool cancels = left[i].base == right[i].base && left[i].index == right[i].index;
+    if (!cancels || __builtin_sub_overflow(left[i].offset, right[i].offset, &difference[i]))
+      return std::nullopt;
+  }
+  return difference;
+}
+
+}  // namespace
+
+std::vector<Helper> TracingHelpers() {
+  return {
+      MakeHelper(
+          "uses(x): how many operands read it",
+          +[](const Value& x) { return int64_t{x.use_count()}; }),
+      MakeHelper(
+          "shape_source(x): an earlier value that x is computed from, and that has its shape",
+          ShapeSource),
+      MakeHelper("is_model_input(x): is it an input, perhaps padded or cast?", IsModelInput),
+      MakeHelper(
+          "value_of(x): the constant that its node gives, even if folding would leave the node",
+          ValueOf),
+      MakeHelper("is_on_grid_of(x, q): was x quantized as q quantizes, and only moved since?",
+                 IsOnGridOf),
+      MakeHelper(
+          "difference(a, b): a - b, if what is not constant in these small integer tensors cancels",
+          Difference),
+  };
+}
+
+}  // namespace graphrw

@@ -1,0 +1,33 @@
+// Parses files of rules and targets. Errors are located as "file:line:column".
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "rewrite/definitions.h"
+#include "rewrite/rule.h"
+#include "rewrite/target.h"
+
+namespace graphrw {
+
+// A target's own file, and those that it extends.
+struct TargetFile {
+  Target target;
+  std::vector<Rule> rules;                             // Its own first.
+  std::vector<std::pair<std::string, bool>> switches;  // Rules to enable or disable, in order.
+};
+
+// Both strings must live as long as `definitions`, to which the file's own are added.
+absl::StatusOr<std::vector<Rule>> ParseRules(absl::string_view name, absl::string_view text,
+                                             Definitions& definitions);
+absl::StatusOr<TargetFile> ParseTarget(absl::string_view name, absl::string_view text,
+                                       Definitions& definitions);
+absl::StatusOr<TargetFile> ParseBuiltInTarget(absl::string_view name, Definitions& definitions);
+std::vector<absl::string_view> BuiltInTargetNames();
+
+// A pattern and its conditions, and nothing more.
+absl::StatusOr<Clause> ParseQuery(absl::string_view text, const Definitions& definitions);
+
+}  // namespace graphrw

@@ -1,0 +1,129 @@
+#include "rewrite/rule_set.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "rewrite/definitions.h"
+#include "rewrite/engine_rules.h"
+#include "rewrite/rule_parser.h"
+#include "support/embedded.h"
+#include "support/names.h"
+#include "support/status.h"
+
+namespace graphrw {
+namespace {
+
+constexpr absl::string_view kPrelude = "patterns/prelude.rules";
+
+std::shared_ptr<Definitions> InitialDefinitions() {
+  auto definitions = std::make_shared<Definitions>();
+  definitions->families = {{"Unary", {{}, {kUnaryElementwise}}},
+                           {"Binary", {{}, {kBinaryElementwise}}},
+                           {"Reduction", {{}, {kReduction}}},
+                           {"Reshaping", {{}, {kReshaping}}}};
+  for (const Helper& helper : BuiltInHelpers()) definitions->helpers[helper.name] = &helper;
+  return definitions;
+}
+
+void MoveAll(std::vector<Rule> from, std::vector<Rule>& to) {
+  absl::c_move(from, std::back_inserter(to));
+}
+
+// The prelude, then the other files by name.
+absl::StatusOr<std::vector<Rule>> ParseBuiltInRules(Definitions& definitions) {
+  ASSIGN_OR_RETURN(std::vector<Rule> rules,
+                   ParseRules(kPrelude, FindEmbeddedFile(kPrelude)->text, definitions));
+  for (const EmbeddedFile& file : EmbeddedFiles()) {
+    if (!absl::EndsWith(file.path, ".rules") || file.path == kPrelude) continue;
+    ASSIGN_OR_RETURN(std::vector<Rule> more, ParseRules(file.path, file.text, definitions));
+    MoveAll(std::move(more), rules);
+  }
+  return rules;
+}
+
+absl::StatusOr<TargetFile> ParseChosenTarget(std::variant<std::string, Source> target,
+                                             Definitions& definitions) {
+  if (const auto* name = std::get_if<std::string>(&target))
+    return ParseBuiltInTarget(*name, definitions);
+  const Source& file = definitions.owned_sources.emplace_back(std::get<Source>(std::move(target)));
+  return ParseTarget(file.name, file.text, definitions);
+}
+
+// "layout" for a rule of patterns/layout.rules; else empty.
+absl::string_view TopicOf(const Rule& rule) {
+  absl::string_view place = rule.location;
+  return absl::ConsumePrefix(&place, "patterns/") ? place.substr(0, place.find('.')) : "";
+}
+
+}  // namespace
+
+absl::StatusOr<RuleSet> RuleSet::Load(RuleSetOptions options, std::vector<Rule> built_in) {
+  RuleSet set;
+  set.definitions_ = InitialDefinitions();
+  Definitions& definitions = *set.definitions_;
+  ASSIGN_OR_RETURN(std::vector<Rule> general, ParseBuiltInRules(definitions));
+  // After the built-in rules, whose meaning a user's helper must not change.
+  for (Helper& helper : options.helpers) {
+    const Helper& kept = definitions.owned_helpers.emplace_back(std::move(helper));
+    definitions.helpers[kept.name] = &kept;
+  }
+  ASSIGN_OR_RETURN(TargetFile target, ParseChosenTarget(std::move(options.target), definitions));
+  set.target_ = std::move(target.target);
+
+  std::vector<Rule> rules = EngineRules();
+  MoveAll(std::move(options.native_rules), rules);
+  for (Source& source : options.files) {
+    const Source& file = definitions.owned_sources.emplace_back(std::move(source));
+    ASSIGN_OR_RETURN(std::vector<Rule> users, ParseRules(file.name, file.text, definitions));
+    MoveAll(std::move(users), rules);
+  }
+  MoveAll(std::move(target.rules), rules);
+  MoveAll(std::move(general), rules);
+  MoveAll(std::move(built_in), rules);
+
+  absl::flat_hash_set<std::string> names;
+  set.rules_.reserve(rules.size());
+  for (Rule& rule : rules) {
+    if (!names.insert(rule.name).second) continue;
+    set.enabled_.push_back(!rule.is_opt_in);
+    set.rules_.push_back(std::move(rule));
+  }
+  for (const auto& [name, enabled] : target.switches) {
+    RETURN_IF_ERROR(
+        At(absl::StrCat("target ", Quoted(set.target_.name)), set.SetEnabled({name}, enabled)));
+  }
+  RETURN_IF_ERROR(set.SetEnabled(options.enable, true));
+  RETURN_IF_ERROR(set.SetEnabled(options.disable, false));
+  return set;
+}
+
+std::vector<std::string> RuleSet::BuiltInTargets() {
+  const std::vector<absl::string_view> names = BuiltInTargetNames();
+  return {names.begin(), names.end()};
+}
+
+const Rule* RuleSet::Find(absl::string_view name) const {
+  const auto found = absl::c_find_if(rules_, [&](const Rule& rule) { return rule.name == name; });
+  return found != rules_.end() ? &*found : nullptr;
+}
+
+absl::Status RuleSet::SetEnabled(absl::Span<const std::string> names, bool enabled) {
+  for (const std::string& name : names) {
+    bool is_known = false;
+    for (size_t i = 0; i < rules_.size(); ++i) {
+      if (rules_[i].name != name && (name.empty() || TopicOf(rules_[i]) != name)) continue;
+      enabled_[i] = enabled;
+      is_known = true;
+    }
+    if (is_known) continue;
+    std::vector<absl::string_view> known;
+    for (const Rule& rule : rules_) known.insert(known.end(), {rule.name, TopicOf(rule)});
+    return Invalid("unknown rule ", Quoted(name), DidYouMean(name, known));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace graphrw

@@ -1,0 +1,50 @@
+// What all the rewrites of one optimization share, whichever graph they are in.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/module.h"
+#include "rewrite/observer.h"
+#include "rewrite/rule.h"
+#include "rewrite/target.h"
+
+namespace graphrw {
+
+// Keeps folding from growing a file by more than a tenth plus 1 MiB.
+class GrowthBudget {
+ public:
+  explicit GrowthBudget(const Module& module);
+
+  // How many bytes of constants the next rewrite may add.
+  int64_t allowance() const { return std::max<int64_t>(0, std::min(each_, left_)); }
+  void Spend(int64_t bytes) { left_ -= bytes; }
+
+ private:
+  int64_t each_ = 0;
+  int64_t left_ = 0;
+};
+
+struct Session {
+  static constexpr int64_t kEffortPerNode = 24;
+
+  Session(Module& module, const Target& target);
+
+  Module& module;
+  const Target& target;
+  Observer* observer = nullptr;
+  bool is_lowering = false;
+  GrowthBudget growth;
+  // For each graph, the first id that a rewrite gave out.
+  absl::flat_hash_map<const Graph*, size_t> first_new_id;
+  // Rewrites are declined once this is 0.
+  int64_t rewrites_left = std::numeric_limits<int64_t>::max();
+  // Of nodes and edges to build. It is linear in the model, so rules that run out of it are in a
+  // cycle.
+  int64_t effort_left = 0;
+  absl::flat_hash_map<const Rule*, int64_t> firings;
+};
+
+}  // namespace graphrw

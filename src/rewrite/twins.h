@@ -1,0 +1,23 @@
+// Finding a node that computes the same as another.
+#pragma once
+
+#include <cstddef>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/node.h"
+#include "rewrite/worklist.h"
+
+namespace graphrw {
+
+class Twins {
+ public:
+  // A node that is not waiting in `worklist`, with the op, attributes, edges and device of `node`,
+  // which must be pure; or null. Of two twins, the later to be asked about finds the earlier.
+  Node* Find(Node& node, const Worklist& worklist);
+
+ private:
+  // Only constants, and nodes whose operands all have many users. An entry may be out of date.
+  absl::flat_hash_map<size_t, Node*> by_hash_;
+};
+
+}  // namespace graphrw
