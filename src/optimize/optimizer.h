@@ -22,8 +22,8 @@ struct OptimizerOptions {
   // Stops after this many rewrites, with a graph that is right but may hold internal ops.
   // Bisecting on it finds the rewrite at fault.
   int64_t max_rewrites = std::numeric_limits<int64_t>::max();
-  // For tests: visit nodes in a random order, and verify the graph after each rewrite.
-  std::optional<uint32_t> shuffle_seed;
+  // For tests: visit nodes in a random order, and verify the module after each rewrite.
+  std::optional<uint32_t> shuffle_seed = {};
   bool verify_each_rewrite = false;
 };
 

@@ -1,0 +1,17 @@
+// What is done once to an optimized module, before it is written.
+#pragma once
+
+#include "absl/status/status.h"
+#include "ir/module.h"
+#include "rewrite/target.h"
+
+namespace graphrw {
+
+// Names the new nodes, drops colocation with nodes that are gone, and spells out the default
+// attributes if `target` needs them.
+void Finish(Module& module, const Target& target);
+
+// Lists the nodes that `target` refuses, each with the reason.
+absl::Status CheckRunsOn(const Module& module, const Target& target);
+
+}  // namespace graphrw

@@ -1,0 +1,88 @@
+#include "optimize/optimizer.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "ops/inference.h"
+#include "optimize/finishing.h"
+#include "passes/control_flow.h"
+#include "passes/dataflow_rules.h"
+#include "rewrite/driver.h"
+#include "support/status.h"
+
+namespace graphrw {
+namespace {
+
+Session StartSession(Module& module, const RuleSet& rules, const OptimizerOptions& options) {
+  for (Graph* graph : module.Graphs()) InferShapes(*graph);
+  Session session(module, rules.target());
+  session.observer = options.observer;
+  session.rewrites_left = options.max_rewrites;
+  return session;
+}
+
+// Runs `rules` over the main graph and the functions that it reaches, until none of them changes.
+// The main graph comes first, so that a function which is inlined is never optimized by itself.
+absl::Status RunToFixpoint(Session& session, std::vector<const Rule*> rules,
+                           const OptimizerOptions& options) {
+  Module& module = session.module;
+  Driver driver(session, std::move(rules), {options.shuffle_seed, options.verify_each_rewrite});
+  for (bool is_first = true;; is_first = false) {
+    const bool is_simplified = session.is_lowering && is_first;
+    RETURN_IF_ERROR(driver.Run(nullptr, is_simplified));
+    RemoveUnusedFunctions(module);
+    const int64_t before = session.rewrites_left;
+    for (size_t i = 0; i < module.functions().size();
+         ++i) {  // NOLINT(modernize-loop-convert): it may grow.
+      Function* function = module.functions()[i].get();
+      if (!function->is_opaque()) RETURN_IF_ERROR(driver.Run(function, is_simplified));
+    }
+    const bool shapes_changed = RefineShapesAcrossFunctions(module);
+    if (session.rewrites_left <= 0 || (!shapes_changed && session.rewrites_left == before))
+      return absl::OkStatus();
+  }
+}
+
+std::vector<const Rule*> EnabledExcept(const RuleSet& rules, Rule::Stage stage) {
+  std::vector<const Rule*> enabled;
+  for (const Rule& rule : rules.rules()) {
+    if (rules.IsEnabled(rule) && rule.stage != stage) enabled.push_back(&rule);
+  }
+  return enabled;
+}
+
+}  // namespace
+
+absl::StatusOr<RuleSet> LoadRules(RuleSetOptions options) {
+  std::vector<Rule> built_in;
+  for (auto* family : {ConcatRules, SortRules, ControlFlowRules})
+    absl::c_move(family(), std::back_inserter(built_in));
+  return RuleSet::Load(std::move(options), std::move(built_in));
+}
+
+absl::StatusOr<Firings> Optimize(Module& module, const RuleSet& rules,
+                                 const OptimizerOptions& options) {
+  RemoveUnusedFunctions(module);
+  Session session = StartSession(module, rules, options);
+  RETURN_IF_ERROR(RunToFixpoint(session, EnabledExcept(rules, Rule::kLower), options));
+  session.is_lowering = true;
+  RETURN_IF_ERROR(RunToFixpoint(session, EnabledExcept(rules, Rule::kRecognize), options));
+  Finish(module, rules.target());
+  if (session.rewrites_left > 0) RETURN_IF_ERROR(CheckRunsOn(module, rules.target()));
+
+  Firings firings;
+  for (const auto& [rule, count] : session.firings) firings[rule->name] = count;
+  return firings;
+}
+
+absl::StatusOr<int64_t> ApplyRule(Module& module, const RuleSet& rules, const Rule& rule,
+                                  const OptimizerOptions& options) {
+  Session session = StartSession(module, rules, options);
+  session.is_lowering = rule.stage == Rule::kLower;
+  RETURN_IF_ERROR(RunToFixpoint(session, {&rule}, options));
+  for (Graph* graph : module.Graphs()) graph->AssignNames();
+  return session.firings[&rule];
+}
+
+}  // namespace graphrw
