@@ -38,6 +38,21 @@ std::string Quoted(absl::string_view name) {
                       name.size() > kLongestShown ? "...'" : "'");
 }
 
+std::string Printable(absl::string_view text) {
+  std::string shown;
+  for (size_t i = 0; i < text.size(); ++i) {
+    // In UTF-8, the second block of control characters is 0xC2 followed by 0x80 to 0x9F.
+    const bool is_c1 = text[i] == '\xC2' && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
+    if (is_c1 || absl::ascii_iscntrl(text[i])) {
+      shown += absl::CHexEscape(text.substr(i, is_c1 ? 2 : 1));
+      i += is_c1 ? 1 : 0;
+    } else {
+      shown += text[i];
+    }
+  }
+  return shown;
+}
+
 std::string DidYouMean(absl::string_view name, absl::Span<const absl::string_view> candidates) {
   if (name.empty() || name.size() > kLongestShown) return "";
   const std::string as_last_part = absl::StrCat("/", name);

@@ -11,6 +11,9 @@ namespace graphrw {
 // `name` in single quotes, shortened, and escaped so that it cannot drive a terminal.
 std::string Quoted(absl::string_view name);
 
+// `text`, with its control characters escaped as `\x1b`.
+std::string Printable(absl::string_view text);
+
 // "; did you mean 'x'?" for the candidate nearest to `name`, or "" where none is near.
 std::string DidYouMean(absl::string_view name, absl::Span<const absl::string_view> candidates);
 
