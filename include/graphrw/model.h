@@ -1,0 +1,87 @@
+// Loading, building and saving models.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ir/module.h"
+
+namespace graphrw {
+
+// Which part of a model is wanted. A name is that of a node, or `node:port`.
+struct ModelOptions {
+  // What will be fed. The graph is cut at each, even at a Const. Other placeholders stay inputs.
+  std::vector<std::string> inputs = {};
+  // What will be fetched or run. By default, what the file declares, or else the nodes that nothing
+  // reads, apart from savers, initializers, summaries and training ops.
+  std::vector<std::string> outputs = {};
+  // Shapes for inputs, which must agree with those that they declare.
+  std::vector<std::pair<std::string, Shape>> shapes = {};
+  // Values that become constants, such as {"is_training", "false"} or {"size", "[224,224]"}.
+  std::vector<std::pair<std::string, std::string>> constants = {};
+
+  // The signature of a SavedModel. By default `serving_default`, or else its only one.
+  std::string signature = {};
+  // Where no signature is named, keep them all. Only a SavedModel can be saved with several.
+  bool all_signatures = false;
+  // Which graph of a SavedModel. By default its only one, or else the one tagged `serve`.
+  std::vector<std::string> tags = {};
+};
+
+// A graph, its functions and, for a SavedModel, its signatures and assets.
+class Model {
+ public:
+  // Reads a GraphDef (binary or text), a graph in the text form, a SavedModel folder or the .meta
+  // file of a checkpoint; the content tells which. Variables that nothing writes become constants.
+  // Weights stay in the mapped file. The nodes that `options` names take effect in Prune.
+  static absl::StatusOr<Model> Load(const std::string& path, const ModelOptions& options = {});
+  // The same for the content of a graph's file.
+  static absl::StatusOr<Model> FromBytes(std::string bytes, const ModelOptions& options = {});
+  // The same for a module that was built in code. Nodes without a name are given one.
+  static absl::StatusOr<Model> FromModule(std::unique_ptr<Module> module,
+                                          const ModelOptions& options = {});
+
+  Model(Model&& other) noexcept;
+  Model& operator=(Model&& other) noexcept;
+  ~Model();
+
+  // To walk or edit.
+  Module& module();
+  const Module& module() const;
+
+  // Settles the inputs and outputs, and erases what they do not need. The initializers of live
+  // tables and variables stay. Whatever needs this calls it; a second call does nothing.
+  absl::Status Prune();
+  // Both are empty until the model is pruned.
+  const std::vector<std::string>& inputs() const;
+  const std::vector<std::string>& outputs() const;
+
+  // Writes a SavedModel to a folder or a path without an extension, a text GraphDef to `.pbtxt`,
+  // the text form to `.grw`, and else a binary GraphDef. It writes all or changes nothing, so
+  // `path` may be the one that was loaded. Returns the bytes written.
+  absl::StatusOr<int64_t> Save(const std::string& path);
+  static bool SavesAsFolder(const std::string& path);
+  // A binary GraphDef.
+  absl::StatusOr<std::string> ToBytes();
+
+  // The bytes that it was loaded from.
+  int64_t loaded_size() const;
+  // Fails where a mapped file has been cut short or overwritten since it was loaded: what was read
+  // from the model may then be wrong. Save makes this check itself.
+  absl::Status CheckFilesUnchanged() const;
+
+  // For the library's own use.
+  struct State;
+  State& state() const { return *state_; }
+
+ private:
+  explicit Model(State state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace graphrw

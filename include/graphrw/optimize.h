@@ -1,0 +1,63 @@
+// Optimizing a model, and asking why a rule did or did not fire.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graphrw/inspect.h"
+#include "graphrw/model.h"
+#include "graphrw/rules.h"
+
+namespace graphrw {
+
+struct OptimizeOptions {
+  // Where to write a self-contained HTML page on what was done.
+  std::string html_path = {};
+};
+
+struct Report {
+  std::string target;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Census before;
+  Census after;
+  // How often each rule fired, the most frequent first.
+  std::vector<Tally> firings;
+};
+
+// Prunes the model, simplifies it until no rule applies, and lowers it to the target. Its inputs
+// and outputs keep their names, types and shapes, and the outputs keep their values, up to the
+// rounding of floats. The same model and rules give the same result. After a failure the model may
+// be partly rewritten, and is fit only to be destroyed.
+absl::StatusOr<Report> Optimize(Model& model, const Rules& rules,
+                                const OptimizeOptions& options = {});
+
+// At least one of the two is given.
+struct Question {
+  std::string rule = {};
+  std::string node = {};
+};
+
+struct Explanation {
+  struct Firing {
+    std::string rule;
+    Place root;
+    std::vector<std::string> matched;  // The other nodes that it replaced.
+  };
+  struct Miss {
+    std::string rule;
+    Place root;
+    std::string reason;      // Such as "conv1 has a second user: add_3".
+    std::string later_rule;  // The rule that took the node afterwards, if any.
+  };
+
+  std::vector<Firing> firings;  // In order.
+  std::vector<Miss> misses;     // The nearest first.
+};
+
+// Optimizes the model, and tells what the rule did, or what was done to the node.
+absl::StatusOr<Explanation> Explain(Model& model, const Rules& rules, const Question& question);
+
+}  // namespace graphrw

@@ -1,0 +1,60 @@
+// Choosing a target and the rules to optimize with.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "rewrite/helpers.h"
+#include "rewrite/rewriter.h"
+#include "rewrite/rule.h"
+
+namespace graphrw {
+
+class RuleSet;
+
+struct RuleOptions {
+  // One of Rules::BuiltInTargets(), or the path of a target file.
+  std::string target = "portable";
+
+  // More rules: in files, as text, and in C++. They are tried before the built-in ones, and replace
+  // any of the same name.
+  std::vector<std::string> files = {};
+  std::string text = {};
+  std::vector<Rule> native_rules = {};
+  // More functions for text rules to call; see MakeHelper.
+  std::vector<Helper> helpers = {};
+
+  // Names of rules, or of built-in rule files such as "layout". Disabling wins.
+  std::vector<std::string> enable = {};
+  std::vector<std::string> disable = {};
+};
+
+// A target and its rules, parsed and checked. Immutable and cheap to copy.
+class Rules {
+ public:
+  // A mistake in a rule is reported as "file:line:column: ...".
+  static absl::StatusOr<Rules> Load(RuleOptions options = {});
+  static std::vector<std::string> BuiltInTargets();
+
+  // In the order in which they are tried, enabled or not.
+  absl::Span<const Rule> all() const;
+  // The error suggests a name that is near.
+  absl::StatusOr<const Rule*> Find(absl::string_view name) const;
+  // `rule` is one of all().
+  bool IsEnabled(const Rule& rule) const;
+  absl::string_view target_name() const;
+
+  // For the library's own use.
+  const RuleSet& set() const { return *set_; }
+
+ private:
+  explicit Rules(std::shared_ptr<const RuleSet> set) : set_(std::move(set)) {}
+
+  std::shared_ptr<const RuleSet> set_;
+};
+
+}  // namespace graphrw

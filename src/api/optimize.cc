@@ -1,0 +1,78 @@
+#include "graphrw/optimize.h"
+
+#include <optional>
+#include <utility>
+
+#include "api/model_state.h"
+#include "io/file.h"
+#include "optimize/optimizer.h"
+#include "report/census.h"
+#include "report/explainer.h"
+#include "report/history.h"
+#include "report/page.h"
+#include "rewrite/rule_set.h"
+#include "support/names.h"
+
+namespace graphrw {
+namespace {
+
+absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer* observer) {
+  RETURN_IF_ERROR(model.Prune());
+  OptimizerOptions options;
+  options.observer = observer;
+  absl::StatusOr<Firings> firings = Optimize(model.module(), rules.set(), options);
+  if (!firings.ok()) return model.state().Blame(firings.status());
+  model.state().write_options.expand_tensors = rules.set().target().needs_dense_constants;
+  return firings;
+}
+
+absl::Status CheckIsEnabled(const Rules& rules, absl::string_view name) {
+  ASSIGN_OR_RETURN(const Rule* rule, rules.Find(name));
+  if (rules.IsEnabled(*rule)) return absl::OkStatus();
+  return Invalid("rule ", Quoted(name), " is not enabled, so it is never tried");
+}
+
+}  // namespace
+
+absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const OptimizeOptions& options) {
+  Report report;
+  report.target = std::string(rules.target_name());
+  report.before = TakeCensus(model.module());
+
+  std::optional<History> history;
+  if (!options.html_path.empty()) history.emplace(model.module());
+  ASSIGN_OR_RETURN(const Firings firings,
+                   RunOptimizer(model, rules, history ? &*history : nullptr));
+
+  report.inputs = model.inputs();
+  report.outputs = model.outputs();
+  report.after = TakeCensus(model.module());
+  for (const auto& [rule, count] : firings) report.firings.push_back({rule, count});
+  Rank(report.firings);
+  if (history) {
+    const std::string title = model.state().Title();
+    RETURN_IF_ERROR(WriteFile(options.html_path,
+                              RenderPage(title, report, *history, model.module(), rules.set())));
+  }
+  return report;
+}
+
+absl::StatusOr<Explanation> Explain(Model& model, const Rules& rules, const Question& question) {
+  Question exact = question;
+  if (!question.rule.empty()) RETURN_IF_ERROR(CheckIsEnabled(rules, question.rule));
+  if (!question.node.empty()) {
+    const absl::StatusOr<const Node*> node = FindNodeAnywhere(model.module(), question.node);
+    if (!node.ok()) return model.state().Blame(node.status());
+    exact.node = std::string((*node)->name());
+    RETURN_IF_ERROR(model.Prune());
+    if (!FindNodeAnywhere(model.module(), exact.node).ok()) {
+      return model.state().Blame(
+          Invalid("the outputs do not need ", Quoted(exact.node), ", so no rule is tried on it"));
+    }
+  }
+  Explainer explainer(model.module(), std::move(exact));
+  RETURN_IF_ERROR(RunOptimizer(model, rules, &explainer).status());
+  return std::move(explainer).Finish();
+}
+
+}  // namespace graphrw

@@ -1,0 +1,64 @@
+#include "graphrw/rules.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "io/file.h"
+#include "optimize/optimizer.h"
+#include "rewrite/rule_set.h"
+#include "support/names.h"
+#include "support/status.h"
+
+namespace graphrw {
+namespace {
+
+absl::StatusOr<Source> ReadSource(const std::string& path) {
+  ASSIGN_OR_RETURN(std::string text, ReadTextFile(path));
+  return Source{.name = path, .text = std::move(text)};
+}
+
+absl::StatusOr<std::variant<std::string, Source>> FindTarget(const std::string& name_or_path) {
+  std::string name = absl::AsciiStrToLower(name_or_path);
+  if (absl::c_linear_search(RuleSet::BuiltInTargets(), name)) return name;
+  absl::StatusOr<Source> file = ReadSource(name_or_path);
+  if (file.ok()) return *std::move(file);
+  // A bare word is more likely a misspelled name, for which the rule set suggests the right one.
+  if (name.find_first_of("./") == std::string::npos) return name;
+  return file.status();
+}
+
+}  // namespace
+
+absl::StatusOr<Rules> Rules::Load(RuleOptions options) {
+  RuleSetOptions wanted;
+  ASSIGN_OR_RETURN(wanted.target, FindTarget(options.target));
+  for (const std::string& path : options.files) {
+    ASSIGN_OR_RETURN(wanted.files.emplace_back(), ReadSource(path));
+  }
+  if (!options.text.empty()) wanted.files.push_back({"<text>", std::move(options.text)});
+  wanted.native_rules = std::move(options.native_rules);
+  wanted.helpers = std::move(options.helpers);
+  wanted.enable = std::move(options.enable);
+  wanted.disable = std::move(options.disable);
+  ASSIGN_OR_RETURN(RuleSet set, LoadRules(std::move(wanted)));
+  return Rules(std::make_shared<const RuleSet>(std::move(set)));
+}
+
+std::vector<std::string> Rules::BuiltInTargets() { return RuleSet::BuiltInTargets(); }
+
+absl::Span<const Rule> Rules::all() const { return set_->rules(); }
+
+absl::StatusOr<const Rule*> Rules::Find(absl::string_view name) const {
+  if (const Rule* rule = set_->Find(name)) return rule;
+  std::vector<absl::string_view> names;
+  for (const Rule& rule : all()) names.emplace_back(rule.name);
+  return Invalid("there is no rule ", Quoted(name), " for target ", Quoted(target_name()),
+                 DidYouMean(name, names));
+}
+
+bool Rules::IsEnabled(const Rule& rule) const { return set_->IsEnabled(rule); }
+
+absl::string_view Rules::target_name() const { return set_->target().name; }
+
+}  // namespace graphrw
