@@ -72,6 +72,14 @@ const AttrValue& Op::GetAttr(const Attrs& attrs, absl::string_view name) const {
   return attr != nullptr ? attr->default_value : none;
 }
 
+Attrs Op::OwnAttrs(const Attrs& attrs) const {
+  auto is_foreign = [&](const Attr& attr) { return FindAttr(attr.name) == nullptr; };
+  if (absl::c_none_of(attrs.all(), is_foreign)) return attrs;
+  std::vector<Attr> own(attrs.all().begin(), attrs.all().end());
+  std::erase_if(own, is_foreign);
+  return Attrs(std::move(own));
+}
+
 int64_t Op::CountOf(const ArgSignature& arg, const Attrs& attrs) const {
   if (!arg.count_attr.empty()) return GetAttr(attrs, arg.count_attr).as_int();
   return arg.is_list() ? std::ssize(GetAttr(attrs, arg.type_list_attr).as_list()) : 1;

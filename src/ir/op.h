@@ -78,6 +78,8 @@ class Op {
 
   // The attribute in `attrs`, else its default, else a value of kind kNone.
   const AttrValue& GetAttr(const Attrs& attrs, absl::string_view name) const;
+  // `attrs` without those that this op lacks, such as the notes on another node.
+  Attrs OwnAttrs(const Attrs& attrs) const;
   // How many values `arg` stands for.
   int64_t CountOf(const ArgSignature& arg, const Attrs& attrs) const;
   // The types of a node's operands and outputs, or which attribute they lack.

@@ -279,6 +279,11 @@ bool Tensor::operator==(const Tensor& other) const {
   });
 }
 
+DType IndexTypeFor(absl::Span<const int64_t> values) {
+  auto fits = [](int64_t value) { return value == static_cast<int32_t>(value); };
+  return absl::c_all_of(values, fits) ? DType::kI32 : DType::kI64;
+}
+
 size_t Tensor::Hash() const {
   alignas(kLargestElement) std::array<char, 128> start;  // NOLINT(*-member-init): read below.
   absl::string_view sample;

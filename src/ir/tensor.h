@@ -126,6 +126,9 @@ class Tensor {
   std::shared_ptr<Storage> storage_;
 };
 
+// i32 where that holds each of `values`, else i64.
+DType IndexTypeFor(absl::Span<const int64_t> values);
+
 using Tensors = absl::InlinedVector<Tensor, 1>;
 
 }  // namespace graphrw

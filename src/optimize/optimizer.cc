@@ -56,7 +56,7 @@ std::vector<const Rule*> EnabledExcept(const RuleSet& rules, Rule::Stage stage) 
 
 absl::StatusOr<RuleSet> LoadRules(RuleSetOptions options) {
   std::vector<Rule> built_in;
-  for (auto* family : {ConcatRules, SortRules, ControlFlowRules})
+  for (auto* family : {ConcatRules, SiblingRules, SortRules, ControlFlowRules})
     absl::c_move(family(), std::back_inserter(built_in));
   return RuleSet::Load(std::move(options), std::move(built_in));
 }

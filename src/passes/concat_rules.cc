@@ -4,8 +4,8 @@
 
 #include "absl/algorithm/container.h"
 #include "ops/inference.h"
+#include "passes/building.h"
 #include "passes/dataflow_rules.h"
-#include "rewrite/folder.h"
 #include "rewrite/rewriter.h"
 #include "rewrite/term.h"
 
@@ -30,23 +30,10 @@ std::optional<Concat> ReadConcat(const Node& node) {
   return Concat{std::move(parts), *axis < 0 && rank > 0 ? *axis + rank : *axis};
 }
 
-Value* BuildInts(Rewriter& rewriter, const Ints& values, bool is_scalar = false) {
-  const bool is_wide =
-      absl::c_any_of(values, [](int64_t i) { return i != static_cast<int32_t>(i); });
-  return rewriter.BuildConstant(Tensor::OfInts(
-      is_wide ? DType::kI64 : DType::kI32, is_scalar ? Ints{} : Ints{std::ssize(values)}, values));
-}
-
-// Null where it cannot be built.
-Value* BuildValue(Rewriter& rewriter, absl::string_view op, const Values& operands) {
-  const absl::StatusOr<Node*> node = rewriter.Build(Op::Named(op), operands);
-  return node.ok() ? (*node)->output() : nullptr;
-}
-
-Value* BuildConcat(Rewriter& rewriter, Concat concat) {
+Value* BuildConcat(Builder& build, Concat concat) {
   if (concat.parts.size() == 1) return concat.parts[0];
-  concat.parts.push_back(BuildInts(rewriter, {concat.axis}, true));
-  return BuildValue(rewriter, "ConcatV2", concat.parts);
+  concat.parts.push_back(build.Scalar(concat.axis));
+  return build.Op("ConcatV2", concat.parts);
 }
 
 bool HasOneUse(const Value& value) {
@@ -76,7 +63,8 @@ Outcome FlattenConcat(Node& root, Rewriter& rewriter) {
   if (flat.parts.empty() || (flat.parts == concat->parts && flat.parts.size() > 1)) {
     return Outcome::Declined("no operand is empty or a concatenation along its axis");
   }
-  return rewriter.Replace(matched, BuildConcat(rewriter, std::move(flat)));
+  Builder build(rewriter);
+  return rewriter.Replace(matched, BuildConcat(build, std::move(flat)));
 }
 
 // A box of `source`. A size of -1 runs to the end.
@@ -133,6 +121,7 @@ Outcome JoinSlices(Node& root, Rewriter& rewriter) {
   if (!concat) return kNoAxis;
   Nodes matched = {&root};
   Concat joined = {{}, concat->axis};
+  Builder build(rewriter);
   for (absl::Span<Value* const> parts = concat->parts; !parts.empty();) {
     Value* whole = parts[0];
     size_t count = 1;
@@ -146,10 +135,7 @@ Outcome JoinSlices(Node& root, Rewriter& rewriter) {
         if (!next || !Extend(*box, *next, concat->axis)) break;
       }
       if (count > 1)
-        whole = BuildValue(
-            rewriter, "Slice",
-            {box->source, BuildInts(rewriter, box->begin), BuildInts(rewriter, box->size)});
-      if (whole == nullptr) return Outcome::Declined("the slice cannot be built");
+        whole = build.Op("Slice", {box->source, build.Vector(box->begin), build.Vector(box->size)});
     }
     for (size_t i = 0; i < count && whole != parts[0]; ++i) {
       if (matched.back() != parts[i]->producer()) matched.push_back(parts[i]->producer());
@@ -159,7 +145,7 @@ Outcome JoinSlices(Node& root, Rewriter& rewriter) {
   }
   if (matched.size() == 1)
     return Outcome::Declined("no neighbouring operands are neighbouring slices");
-  return rewriter.Replace(matched, BuildConcat(rewriter, std::move(joined)));
+  return rewriter.Replace(matched, BuildConcat(build, std::move(joined)));
 }
 
 Outcome SinkTransposes(Node& root, Rewriter& rewriter) {
@@ -185,10 +171,9 @@ Outcome SinkTransposes(Node& root, Rewriter& rewriter) {
     matched.push_back(part->producer());
     inner.parts.push_back(part->producer()->operand(0));
   }
-  Value* joined = BuildConcat(rewriter, std::move(inner));
+  Builder build(rewriter);
   return rewriter.Replace(
-      matched,
-      joined != nullptr ? BuildValue(rewriter, "Transpose", {joined, first.operand(1)}) : nullptr);
+      matched, build.Op("Transpose", {BuildConcat(build, std::move(inner)), first.operand(1)}));
 }
 
 Outcome CancelPack(Node& root, Rewriter& rewriter) {

@@ -9,6 +9,7 @@
 namespace graphrw {
 
 std::vector<Rule> ConcatRules();
+std::vector<Rule> SiblingRules();
 std::vector<Rule> SortRules();
 
 }  // namespace graphrw

@@ -43,7 +43,7 @@ Outcome ShortenSort(Node& root, Rewriter& rewriter) {
 
   Value* count = rewriter.BuildConstant(Tensor::OfInts(root.operand(1)->dtype(), {}, {needed}));
   const absl::StatusOr<Node*> shorter =
-      rewriter.Build(root.op(), {root.operand(0), count}, root.attrs().Without("_output_shapes"));
+      rewriter.Build(root.op(), {root.operand(0), count}, root.op().OwnAttrs(root.attrs()));
   if (!shorter.ok()) return Outcome::Declined("the result cannot be built");
   // Its outputs have another shape, which Replace would refuse.
   if (const Outcome outcome = rewriter.BeginEdit({&root}); !outcome.applied()) return outcome;

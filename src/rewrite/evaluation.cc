@@ -62,22 +62,13 @@ std::optional<AttrValue> ToAttr(const Term& term, const AttrSignature& signature
   return real ? Term(*real).ToAttr() : std::nullopt;
 }
 
-// `attrs` without what `op` lacks, which includes the notes that were about another node.
-Attrs AttrsOf(Op op, const Attrs& attrs) {
-  auto is_foreign = [&](const Attr& attr) { return op.FindAttr(attr.name) == nullptr; };
-  if (absl::c_none_of(attrs.all(), is_foreign)) return attrs;
-  std::vector<Attr> own(attrs.all().begin(), attrs.all().end());
-  std::erase_if(own, is_foreign);
-  return Attrs(std::move(own));
-}
-
 std::optional<Attrs> EvaluateAttrs(const Expression& expression, Op op, Attrs attrs,
                                    const Environment& environment) {
   for (const auto& [name, value_expression] : expression.attrs) {
     const Term term = Evaluate(value_expression, environment);
     if (name.empty()) {
       if (term.ToValue() == nullptr) return std::nullopt;
-      const Attrs copied = AttrsOf(op, term.ToValue()->producer()->attrs());
+      const Attrs copied = op.OwnAttrs(term.ToValue()->producer()->attrs());
       for (const Attr& attr : copied.all()) attrs = attrs.With(attr.name, attr.value);
       continue;
     }
@@ -123,9 +114,7 @@ Term ToOperand(const Term& term, DType dtype) {
   if (const std::optional<bool> truth = term.ToBool()) return AttrValue(Tensor::Scalar(*truth));
   const std::optional<Ints> ints = term.ToInt() ? Ints{*term.ToInt()} : term.ToInts();
   if (ints && (dtype == DType::kUnknown || IsInteger(dtype))) {
-    const bool is_wide =
-        absl::c_any_of(*ints, [](int64_t i) { return i != static_cast<int32_t>(i); });
-    if (dtype == DType::kUnknown) dtype = is_wide ? DType::kI64 : DType::kI32;
+    if (dtype == DType::kUnknown) dtype = IndexTypeFor(*ints);
     const Tensor tensor =
         Tensor::OfInts(dtype, term.is_number() ? Ints{} : Ints{std::ssize(*ints)}, *ints);
     return tensor.ToInts() == *ints ? Term(AttrValue(tensor)) : Term();
@@ -149,7 +138,7 @@ Term Build(const Expression& expression, const Environment& environment) {
   }
   const Op op = model != nullptr ? model->op() : *expression.op;
   const std::optional<Attrs> attrs = EvaluateAttrs(
-      expression, op, model != nullptr ? AttrsOf(op, model->attrs()) : Attrs(), environment);
+      expression, op, model != nullptr ? op.OwnAttrs(model->attrs()) : Attrs(), environment);
   Terms operands;
   if (!attrs || !EvaluateAll(expression.operands, environment, operands)) return {};
 

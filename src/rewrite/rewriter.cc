@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "ops/inference.h"
 #include "support/status.h"
 
@@ -53,6 +54,18 @@ bool Rewriter::MustLowerRoot() const {
 int64_t Rewriter::GrowthAllowance() const {
   constexpr int64_t kLargestFile = int64_t{1} << 31;
   return MustLowerRoot() ? kLargestFile : session_.growth.allowance();
+}
+
+Outcome Rewriter::ReplaceValues(absl::Span<Node* const> matched,
+                                absl::Span<Value* const> old_values,
+                                absl::Span<Value* const> new_values) {
+  auto runs = [&](const Node* node) { return TargetSupports(*node) || node->op().is_internal(); };
+  if (!absl::c_all_of(built_, runs)) return Outcome::Declined("the target does not run the result");
+  Announce(matched, {});
+  KeepBuilt();
+  for (size_t i = 0; i < old_values.size(); ++i) MoveUses(*old_values[i], *new_values[i]);
+  for (const Value* old : old_values) Erase(old->producer());
+  return Outcome::Applied();
 }
 
 Outcome Rewriter::BeginEdit(absl::Span<Node* const> matched) {

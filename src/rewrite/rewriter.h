@@ -53,6 +53,11 @@ class Rewriter {
   Outcome Replace(absl::Span<Node* const> matched, absl::Span<Value* const> replacement);
   Outcome Replace(absl::Span<Node* const> matched, Value* replacement);
 
+  // Replaces several values at once, each by a built one. No matched node may have a control edge
+  // or be pinned, and the replacement must read all that they read, but for free constants.
+  Outcome ReplaceValues(absl::Span<Node* const> matched, absl::Span<Value* const> old_values,
+                        absl::Span<Value* const> new_values);
+
   // For a rule that changes more than a root's outputs. Unless this declines, the rule counts as
   // applied and may edit the graph and the module directly; it then calls Revisit on each node
   // that gained or lost an edge. The driver erases those that are left unused.
