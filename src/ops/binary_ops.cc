@@ -71,23 +71,14 @@ Dim AddDims(const Dim& a, const Dim& b) { return a + b; }
 Dim SubtractDims(const Dim& a, const Dim& b) { return a - b; }
 Dim MultiplyDims(const Dim& a, const Dim& b) { return a * b; }
 
-// The shape of the result says which string of each operand goes where.
-Tensor BroadcastIndices(const KernelContext& c, int operand) {
-  const Ints& shape = c.operand(operand).shape();
-  Tensor indices = Tensor::Uninitialized(DType::kI64, shape);
-  std::generate_n(indices.mutable_values<int64_t>().begin(), indices.size(),
-                  [next = int64_t{0}]() mutable { return next++; });
-  return StridedView::Broadcasting(shape, c.extents()).Apply(indices, c.extents());
-}
-
 // Calls `visit` with each pair of strings that broadcasting brings together, until it fails.
 absl::Status ForEachStringPair(
     const KernelContext& c,
     absl::FunctionRef<absl::Status(const std::string&, const std::string&)> visit) {
   RETURN_IF_ERROR(c.CheckFits(DType::kString, c.extents()));
   if (Volume(c.extents()) == 0) return absl::OkStatus();
-  const Tensor a = BroadcastIndices(c, 0);
-  const Tensor b = BroadcastIndices(c, 1);
+  const Tensor a = BroadcastIndices(c.operand(0).shape(), c.extents());
+  const Tensor b = BroadcastIndices(c.operand(1).shape(), c.extents());
   for (int64_t i = 0; i < a.size(); ++i) {
     RETURN_IF_ERROR(visit(c.operand(0).string_at(a.IntAt(i)), c.operand(1).string_at(b.IntAt(i))));
   }

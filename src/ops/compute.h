@@ -23,6 +23,8 @@ struct ComputeOptions {
 
 bool HasKernel(Op op);
 
+// A batch norm gives its first three outputs only: the others are scratch space.
+//
 // `attrs` need not hold what follows from the types and number of `operands`. The error is
 // kInvalidArgument where TensorFlow would raise one, kUnimplemented where there is no kernel for
 // this op, type or attribute here, and kResourceExhausted past a limit.

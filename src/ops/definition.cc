@@ -13,8 +13,9 @@ namespace {
 constexpr OpDefinition kUndefined = {};
 
 const OpDefinition* Search(absl::string_view name) {
-  for (OpFamily family :
-       {UnaryOps(), BinaryOps(), ShapeOps(), SlicingOps(), JoiningOps(), LayoutOps(), FlowOps()}) {
+  for (OpFamily family : {UnaryOps(), BinaryOps(), ShapeOps(), SlicingOps(), JoiningOps(),
+                          LayoutOps(), IndexingOps(), ReductionOps(), MatrixOps(), ConvolutionOps(),
+                          NormalizationOps(), ImageOps(), QuantizationOps(), FlowOps()}) {
     for (const OpDefinition& definition : family) {
       if (definition.name == name) return &definition;
     }
@@ -61,6 +62,11 @@ Shape ScalarShape(ShapeContext& /*c*/) { return Shape::Scalar(); }
 Shape ShapeFromOperand(ShapeContext& c) {
   const std::optional<Dims> dims = c.Vector(0);
   return dims ? Shape(*dims) : Shape();
+}
+
+Shape WithRange(ShapeContext& c, Shape shape) {
+  for (int port : {1, 2}) c.SetOutput(port, Shape::Scalar());
+  return shape;
 }
 
 absl::Status Forward(KernelContext& c) { return c.Return(c.operand(0).Reshaped(c.extents())); }

@@ -45,9 +45,16 @@ struct OpDefinition {
 using OpFamily = absl::Span<const OpDefinition>;
 
 OpFamily BinaryOps();
+OpFamily ConvolutionOps();
 OpFamily FlowOps();
+OpFamily ImageOps();
+OpFamily IndexingOps();
 OpFamily JoiningOps();
 OpFamily LayoutOps();
+OpFamily MatrixOps();
+OpFamily NormalizationOps();
+OpFamily QuantizationOps();
+OpFamily ReductionOps();
 OpFamily ShapeOps();
 OpFamily SlicingOps();
 OpFamily UnaryOps();
@@ -65,6 +72,8 @@ Shape SameShape(ShapeContext& c);
 Shape ScalarShape(ShapeContext& c);
 // The shape that the contents of operand 0 spell.
 Shape ShapeFromOperand(ShapeContext& c);
+// `shape`, for a quantized output that is followed by the two ends of its range.
+Shape WithRange(ShapeContext& c, Shape shape);
 // Operand 0, under the shape of the output.
 absl::Status Forward(KernelContext& c);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 namespace graphrw::ops {
 namespace {
@@ -121,6 +123,12 @@ Tensor StridedView::Apply(const Tensor& source, Ints shape) const {
     Copy(BytesOf(InMemory(source)), ElementSize(source.dtype()), 0, size, result.mutable_data());
   }
   return result;
+}
+
+Tensor BroadcastIndices(const Ints& from, absl::Span<const int64_t> to) {
+  Tensor indices = Tensor::Uninitialized(DType::kI64, from);
+  std::iota(indices.mutable_values<int64_t>().begin(), indices.mutable_values<int64_t>().end(), 0);
+  return StridedView::Broadcasting(from, to).Apply(indices, Ints(to.begin(), to.end()));
 }
 
 Tensor Transposed(const Tensor& tensor, absl::Span<const int64_t> permutation) {

@@ -47,6 +47,8 @@ class StridedView {
   int64_t offset_;
 };
 
+// For each element of an array of shape `to`, which one of shape `from` is broadcast to it.
+Tensor BroadcastIndices(const Ints& from, absl::Span<const int64_t> to);
 // Axis `i` of the result is axis `permutation[i]` of `tensor`.
 Tensor Transposed(const Tensor& tensor, absl::Span<const int64_t> permutation);
 // The box of shape `size` that starts at `begin`.

@@ -88,6 +88,10 @@ Tensor Widened(const Tensor& tensor) {
   return wide;
 }
 
+Tensor WidenedBytes(const Tensor& tensor) {
+  return WideType(tensor.dtype()) == tensor.dtype() ? InMemory(tensor) : Widened(tensor);
+}
+
 Tensor Narrowed(const Tensor& wide, DType dtype) {
   if (wide.dtype() == dtype) return wide;
   Tensor narrow = Tensor::Uninitialized(dtype, wide.shape());

@@ -18,6 +18,8 @@ void Narrow(DType dtype, const void* source, int64_t count, void* out);
 
 // `tensor` in its wide type, aligned and with every element in memory, for Tensor::values.
 Tensor Widened(const Tensor& tensor);
+// The same, but perhaps not aligned, which spares copying weights out of a mapped file.
+Tensor WidenedBytes(const Tensor& tensor);
 // A tensor of the wide type of `dtype`, as `dtype`.
 Tensor Narrowed(const Tensor& wide, DType dtype);
 

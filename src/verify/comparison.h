@@ -51,8 +51,8 @@ struct Comparison {
 };
 
 // Runs both on the same inputs, with two sizes for each unknown dimension where `expected` accepts
-// two. That `actual` raises an error where `expected` does not is a difference. It fails where an op
-// cannot be run, where `expected` accepts none of the inputs, and where there was no element to
+// two. That `actual` raises an error where `expected` does not is a difference. It fails where an
+// op cannot be run, where `expected` accepts none of the inputs, and where there was no element to
 // compare.
 absl::StatusOr<Comparison> CompareModules(const Module& expected, const Module& actual,
                                           const CompareOptions& options = {});

@@ -1,0 +1,28 @@
+// The matrix product behind MatMul, Einsum and the convolutions.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/dtype.h"
+
+namespace graphrw::ops {
+
+// Elements that need not be aligned, with strides counted in elements.
+struct MatrixView {
+  const char* bytes;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+struct ProductSize {
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+};
+
+// Writes the product to `out`, whose rows lie `out_stride` elements apart. `dtype` is a wide type.
+// Each sum is taken in order of depth, so the bits do not depend on the processor.
+void MultiplyMatrices(DType dtype, const ProductSize& size, const MatrixView& a,
+                      const MatrixView& b, void* out, int64_t out_stride);
+
+}  // namespace graphrw::ops
