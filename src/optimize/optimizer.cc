@@ -8,6 +8,7 @@
 #include "optimize/finishing.h"
 #include "passes/control_flow.h"
 #include "passes/dataflow_rules.h"
+#include "passes/interface.h"
 #include "rewrite/driver.h"
 #include "support/status.h"
 
@@ -22,6 +23,11 @@ Session StartSession(Module& module, const RuleSet& rules, const OptimizerOption
   return session;
 }
 
+void SurveyFunctions(Session& session) {
+  RemoveUnusedFunctions(session.module);
+  session.calls = CallGraph(session.module);
+}
+
 // Runs `rules` over the main graph and the functions that it reaches, until none of them changes.
 // The main graph comes first, so that a function which is inlined is never optimized by itself.
 absl::Status RunToFixpoint(Session& session, std::vector<const Rule*> rules,
@@ -30,14 +36,17 @@ absl::Status RunToFixpoint(Session& session, std::vector<const Rule*> rules,
   Driver driver(session, std::move(rules), {options.shuffle_seed, options.verify_each_rewrite});
   for (bool is_first = true;; is_first = false) {
     const bool is_simplified = session.is_lowering && is_first;
+    int64_t before = session.rewrites_left;
     RETURN_IF_ERROR(driver.Run(nullptr, is_simplified));
-    RemoveUnusedFunctions(module);
-    const int64_t before = session.rewrites_left;
+    // What the main graph does with a function depends on its other callers, which may have gone.
+    if (module.functions().empty()) before = session.rewrites_left;
+    SurveyFunctions(session);
     for (size_t i = 0; i < module.functions().size();
          ++i) {  // NOLINT(modernize-loop-convert): it may grow.
       Function* function = module.functions()[i].get();
       if (!function->is_opaque()) RETURN_IF_ERROR(driver.Run(function, is_simplified));
     }
+    SurveyFunctions(session);
     const bool shapes_changed = RefineShapesAcrossFunctions(module);
     if (session.rewrites_left <= 0 || (!shapes_changed && session.rewrites_left == before))
       return absl::OkStatus();
@@ -68,6 +77,7 @@ absl::StatusOr<Firings> Optimize(Module& module, const RuleSet& rules,
   RETURN_IF_ERROR(RunToFixpoint(session, EnabledExcept(rules, Rule::kLower), options));
   session.is_lowering = true;
   RETURN_IF_ERROR(RunToFixpoint(session, EnabledExcept(rules, Rule::kRecognize), options));
+  ExposeFedPorts(module.graph);
   Finish(module, rules.target());
   if (session.rewrites_left > 0) RETURN_IF_ERROR(CheckRunsOn(module, rules.target()));
 

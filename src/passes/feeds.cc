@@ -19,17 +19,7 @@
 namespace graphrw {
 namespace {
 
-// Up to this GraphDef version, a Placeholder's empty shape means that it is unknown.
-constexpr int kLastVersionWithoutScalarPlaceholders = 21;
-
 bool IsInput(const Value& value) { return value.producer()->op().role() == Op::kInput; }
-
-Shape DeclaredShape(const Module& module, const Node& input) {
-  const Shape shape = input.attr("shape").as_shape();
-  const bool is_unknown = shape.rank() == 0 && input.Is("Placeholder") &&
-                          module.versions.producer <= kLastVersionWithoutScalarPlaceholders;
-  return is_unknown ? Shape() : shape;
-}
 
 // The output of an unknown op has the type that its readers expect.
 DType TypeOf(const Value& value) {
@@ -94,8 +84,7 @@ void DropRecordedShapes(const Graph& graph, std::vector<Node*> pending) {
 
 class Feeder {
  public:
-  Feeder(Module& module, std::vector<Feed>& feeds)
-      : module_(module), graph_(module.graph), feeds_(feeds) {}
+  Feeder(Module& module, std::vector<Feed>& feeds) : graph_(module.graph), feeds_(feeds) {}
 
   absl::Status Apply() {
     auto needs_shapes = [](const Feed& feed) {
@@ -133,7 +122,7 @@ class Feeder {
     if (!IsInput(*old) && depths_[node->id()] > 0) return Invalid("it lies inside a loop");
     Shape shape = old->shape().has_rank() ? Shape::Of(old->shape().extents()) : Shape();
     if (IsInput(*old)) {
-      ASSIGN_OR_RETURN(shape, Narrow(DeclaredShape(module_, *node), feed.shape.value_or(Shape())));
+      ASSIGN_OR_RETURN(shape, Narrow(node->attr("shape").as_shape(), feed.shape.value_or(Shape())));
     } else if (feed.shape) {
       shape = *feed.shape;
     }
@@ -203,7 +192,6 @@ class Feeder {
     }
   }
 
-  Module& module_;
   Graph& graph_;
   std::vector<Feed>& feeds_;
   std::vector<int> depths_;
@@ -255,7 +243,6 @@ void ExposeFedPorts(Graph& graph) {
     graph.SetName(node, name);
     Graph::SetPinned(node, true);
   }
-  if (!ports_by_node.empty()) graph.AssignNames();
 }
 
 }  // namespace graphrw

@@ -44,6 +44,7 @@ absl::StatusOr<Interface> SelectInterface(Module& module, const InterfaceOptions
 
 // A fed `node:1` is a Placeholder of that very name while the graph is optimized, and no file may
 // hold such a name. This puts it behind an IdentityN called `node`, where it is fed as before.
+// Optimize calls it.
 void ExposeFedPorts(Graph& graph);
 
 }  // namespace graphrw

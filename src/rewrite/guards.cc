@@ -18,7 +18,7 @@ bool IsMerge(const Node& node) { return IsFlow(node, "Merge"); }
 
 bool Guards::Update(Node& node) {
   Entry entry;
-  bool guards_itself = !node.is_pure() && node.op().role() != Op::kInput;
+  bool guards_itself = node.op().role() != Op::kInput && calls_.HasEffects(node);
   if (entries_.empty() && !guards_itself) return false;
   node.ForEachPredecessor([&](const Node* predecessor) {
     if (predecessor->closes_loop()) return;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "ir/call_graph.h"
 #include "ir/node.h"
 
 namespace graphrw {
@@ -34,6 +35,8 @@ bool IsMerge(const Node& node);
 
 class Guards {
  public:
+  explicit Guards(const CallGraph& calls) : calls_(calls) {}
+
   // From those of its predecessors. Returns whether anything changed.
   bool Update(Node& node);
 
@@ -55,6 +58,7 @@ class Guards {
     return node.id() < entries_.size() ? entries_[node.id()] : Entry();
   }
 
+  const CallGraph& calls_;
   std::vector<Entry> entries_;  // By id; it stays empty while nothing is guarded.
 };
 

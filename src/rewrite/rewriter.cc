@@ -17,7 +17,8 @@ constexpr int kUsersInOnePattern = 3;
 Rewriter::Rewriter(Session& session, Function* function)
     : session_(session),
       function_(function),
-      graph_(function != nullptr ? function->body : session.module.graph) {
+      graph_(function != nullptr ? function->body : session.module.graph),
+      guards_(session.calls) {
   session.first_new_id.emplace(&graph_, graph_.id_bound());
 }
 
@@ -43,8 +44,7 @@ void Rewriter::Adopt(Node* node) {
   if (node->name().empty()) Graph::ShareName(node, *root_, Naming::kDerived);
   InferShapes(graph_, *node);
   built_.push_back(node);
-  // The rules that copy nodes have limits of their own, and each copy may need simplifying.
-  session_.effort_left += Session::kEffortPerNode;
+  if (node->naming() != Naming::kDerived) AllowEffortFor(1);
 }
 
 bool Rewriter::MustLowerRoot() const {
@@ -82,6 +82,16 @@ void Rewriter::Redirect(Node& node, Node& twin) {
   for (int port = 0; port < node.output_count(); ++port)
     MoveUses(*node.output(port), *twin.output(port));
   MoveControlSuccessors(node, &twin);
+  Erase(&node);
+}
+
+void Rewriter::Supplant(Node& node, absl::Span<Value* const> values, Node& heir) {
+  Graph::ShareName(&heir, node, node.naming());
+  Graph::SetPinned(&heir, node.is_pinned());
+  for (int port = 0; port < node.output_count(); ++port) {
+    if (values[port] != nullptr) MoveUses(*node.output(port), *values[port]);
+  }
+  MoveControlSuccessors(node, &heir);
   Erase(&node);
 }
 
@@ -132,7 +142,7 @@ void Rewriter::Refresh(Node& node) {
 bool Rewriter::StaysUnused(const Node& node) const {
   // A session runs only what its fetches need, but a function may run each of its effects.
   const bool runs_anyway =
-      function_ != nullptr && node.op().role() != Op::kControlFlow && !node.is_pure();
+      function_ != nullptr && node.op().role() != Op::kControlFlow && calls().HasEffects(node);
   return node.is_pinned() || runs_anyway;
 }
 

@@ -29,6 +29,7 @@ class Rewriter {
   // Whose body the graph is; null for the main graph.
   Function* function() const { return function_; }
   const Target& target() const { return session_.target; }
+  CallGraph& calls() const { return session_.calls; }
   const Guards& guards() const { return guards_; }
 
   // A node with its shapes inferred, and the types and counts among its attributes filled in.
@@ -65,6 +66,13 @@ class Rewriter {
   void Revisit(Node* node);
   // Such an edit: gives the users and control successors of `node` to `twin`, and erases it.
   void Redirect(Node& node, Node& twin);
+  // Another: gives the users of each output of `node` the value at that port, its name and control
+  // successors to `heir`, and erases it.
+  void Supplant(Node& node, absl::Span<Value* const> values, Node& heir);
+  // For the nodes that a rule copies. It has limits of its own, and each copy may need simplifying.
+  void AllowEffortFor(size_t nodes) {
+    session_.effort_left += Session::kEffortPerNode * static_cast<int64_t>(nodes);
+  }
 
   // May the node be left out or repeated, since it is neither in a branch or a loop of
   // TensorFlow 1 nor behind an effect?

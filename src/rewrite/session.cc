@@ -20,7 +20,7 @@ GrowthBudget::GrowthBudget(const Module& module) {
 }
 
 Session::Session(Module& module, const Target& target)
-    : module(module), target(target), growth(module) {
+    : module(module), target(target), growth(module), calls(module) {
   effort_left = 100'000;
   for (const Graph* graph : module.Graphs())
     effort_left += kEffortPerNode * static_cast<int64_t>(graph->node_count());

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/call_graph.h"
 #include "ir/module.h"
 #include "rewrite/observer.h"
 #include "rewrite/rule.h"
@@ -37,6 +38,7 @@ struct Session {
   Observer* observer = nullptr;
   bool is_lowering = false;
   GrowthBudget growth;
+  CallGraph calls;
   // For each graph, the first id that a rewrite gave out.
   absl::flat_hash_map<const Graph*, size_t> first_new_id;
   // Rewrites are declined once this is 0.

@@ -88,8 +88,7 @@ TEST(Interface, NarrowsShapesAndDropsRecordedOnes) {
                               .module,
                          "x = f32[8,3]; y = Relu(x); output y"));
   const InterfaceOptions options = {.shapes = {{"x", Shape::Of({8})}}};
-  EXPECT_OK(Refusal("producer 21; x = f32[]; y = Relu(x)", options));
-  EXPECT_ERROR(Refusal("producer 22; x = f32[]; y = Relu(x)", options), "declares the shape []");
+  EXPECT_ERROR(Refusal("x = f32[]; y = Relu(x)", options), "declares the shape []");
 }
 
 TEST(Interface, SetsValuesByTheirType) {

@@ -1,0 +1,218 @@
+#include "ir/call_graph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "ir/calls.h"
+
+namespace graphrw {
+namespace {
+
+// Copies of shared functions may add this much to a file, and a 64th of its size.
+constexpr int64_t kRoomForCopies = 256 << 10;
+constexpr int64_t kHugeSize = int64_t{1} << 50;
+
+// About what it takes in a file.
+int64_t BytesOf(const Node& node) {
+  const Tensor* constant = node.output_count() == 1 ? node.output()->constant() : nullptr;
+  const int64_t names = 1 + node.operand_count() + node.control_count();
+  return 40 + names * std::ssize(node.name()) + 16 * std::ssize(node.attrs().all()) +
+         (constant != nullptr ? constant->stored_bytes() : 0);
+}
+
+// Would two copies of the node behave differently from one that runs twice?
+bool HoldsState(const Node& node) {
+  if (node.op().role() != Op::kStateful) return false;
+  const bool is_seeded = node.attr("seed").as_int() != 0 || node.attr("seed2").as_int() != 0;
+  return is_seeded || (node.op().FindAttr("shared_name") != nullptr &&
+                       node.attr("shared_name").as_string().empty());
+}
+
+void CopyBody(const Function& from, Function& to) {
+  std::vector<Node*> copies(from.body.id_bound());
+  copies[from.body.sink()->id()] = to.body.sink();
+  for (const Function::Parameter& parameter : from.parameters) {
+    const Node& node = *parameter.node;
+    Node* copy = to.AddParameter(node.name(), node.output()->dtype())->producer();
+    to.parameters.back() = {copy, parameter.attrs, parameter.extra_fields};
+    copies[node.id()] = copy;
+  }
+  std::vector<Node*> nodes = from.body.AllNodes();
+  for (const Node* node : nodes) {
+    Node*& copy = copies[node->id()];
+    if (copy == nullptr) copy = to.body.AddCopyOf(*node);
+    to.body.SetName(copy, node->name(), node->naming());
+  }
+  nodes.push_back(from.body.sink());
+  for (const Node* node : nodes) {
+    Values operands = node->operands();
+    for (Value*& value : operands) value = copies[value->producer()->id()]->output(value->port());
+    to.body.SetOperands(copies[node->id()], operands);
+    for (const Node* control : node->controls()) {
+      to.body.AddControl(copies[node->id()], copies[control->id()]);
+    }
+  }
+}
+
+}  // namespace
+
+absl::flat_hash_map<const Function*, std::vector<Function*>> ImplicitCallees(const Module& module) {
+  absl::flat_hash_map<const Function*, std::vector<Function*>> callees;
+  auto add = [&](const Function* from, Function* to) {
+    if (from != nullptr && to != nullptr) callees[from].push_back(to);
+  };
+  for (const Module::Gradient& gradient : module.gradients) {
+    if (gradient.is_registered) continue;
+    add(module.FindFunction(gradient.function), module.FindFunction(gradient.gradient));
+  }
+  // TensorFlow's sessions swap a function for another of the same interface that suits the device.
+  absl::flat_hash_map<absl::string_view, std::vector<Function*>> by_interface;
+  for (const auto& function : module.functions()) {
+    for (const std::string& name : function->opaque_references) {
+      add(function.get(), module.FindFunction(name));
+    }
+    if (const AttrValue* interface = function->attrs.Find("api_implements")) {
+      by_interface[interface->as_string()].push_back(function.get());
+    }
+  }
+  for (const auto& [interface, functions] : by_interface) {
+    for (size_t i = 0; i < functions.size() && functions.size() > 1; ++i) {
+      add(functions[i], functions[(i + 1) % functions.size()]);
+    }
+  }
+  return callees;
+}
+
+CallGraph::CallGraph(Module& module) : module_(&module) {
+  if (module.functions().empty()) return;
+  for (const auto& function : module.functions()) facts_[function.get()] = {};
+  for (const Node* node : module.graph.AllNodes()) AddReferences(*node);
+  for (const auto& [function, callees] : ImplicitCallees(module)) {
+    // Nothing is known of such a call, so its callee counts as shared.
+    for (const Function* callee : callees)
+      facts_[callee].references += function->is_opaque() ? 2 : 1;
+  }
+
+  // Each function is summarized after its callees, which leaves out those that may recurse.
+  absl::flat_hash_map<const Function*, std::vector<const Function*>> callers;
+  absl::flat_hash_map<const Function*, int> waiting;
+  std::vector<const Function*> ready;
+  for (const auto& function : module.functions()) {
+    int& count = waiting[function.get()];
+    for (const Node* node : function->body.AllNodes()) {
+      for (const Function* callee : CalleesOf(*node)) {
+        ++facts_[callee].references;
+        callers[callee].push_back(function.get());
+        ++count;
+      }
+    }
+    if (count == 0) ready.push_back(function.get());
+  }
+  int64_t bytes = 0;
+  while (!ready.empty()) {
+    const Function* function = ready.back();
+    ready.pop_back();
+    Facts& facts = facts_[function];
+    facts.may_recurse = false;
+    facts.has_effects = function->is_opaque();
+    bytes += Summarize(function->body, facts);
+    for (const Function* caller : callers[function]) {
+      if (--waiting[caller] == 0) ready.push_back(caller);
+    }
+  }
+  // Copying does not change the expanded size, so optimizing the output decides alike.
+  Facts main;
+  bytes += Summarize(module.graph, main);
+  has_room_for_copies_ = main.expanded_bytes <= bytes + bytes / 64 + kRoomForCopies;
+}
+
+int64_t CallGraph::Summarize(const Graph& graph, Facts& facts) const {
+  int64_t bytes = 0;
+  for (const Node* node : graph.AllNodes()) {
+    bytes += BytesOf(*node);
+    facts.has_effects = facts.has_effects || (!node->Is("_Arg") && HasEffects(*node));
+    facts.holds_state = facts.holds_state || HoldsState(*node);
+    for (const Function* callee : CalleesOf(*node)) {
+      const Facts inner = FactsOf(*callee);
+      facts.holds_state = facts.holds_state || inner.holds_state;
+      facts.expanded_bytes = std::min(facts.expanded_bytes + inner.expanded_bytes, kHugeSize);
+    }
+  }
+  facts.expanded_bytes += bytes;
+  return bytes;
+}
+
+CallGraph::Facts CallGraph::FactsOf(const Function& function) const {
+  const auto found = facts_.find(&function);
+  return found != facts_.end() ? found->second : Facts();
+}
+
+bool CallGraph::HasEffects(const Node& node) const {
+  if (node.is_pure()) return false;
+  const std::optional<CallSite> site = FindCallSite(*module_, node);
+  auto reads_reference = [](const Use& use) { return use.value()->is_reference(); };
+  return !site || (node.op().is_registered() && !node.is_understood()) ||
+         absl::c_any_of(node.operand_uses(), reads_reference) ||
+         absl::c_any_of(site->functions, [&](const Function* f) { return HasEffects(*f); });
+}
+
+const char* CallGraph::WhyNotTakeOver(const Function& function) const {
+  const Facts facts = FactsOf(function);
+  if (facts.may_recurse) return "its function is recursive";
+  if (facts.references <= 1) return nullptr;
+  if (facts.holds_state) return "its function's callers share a random generator or other state";
+  return has_room_for_copies_ ? nullptr
+                              : "copies of shared functions would make the file too large";
+}
+
+std::vector<Function*> CallGraph::CalleesOf(const Node& node) const {
+  std::vector<Function*> callees;
+  module_->ForEachFunctionName(node, [&](absl::string_view name) {
+    if (Function* callee = module_->FindFunction(name)) callees.push_back(callee);
+  });
+  return callees;
+}
+
+void CallGraph::AddReferences(const Node& node) {
+  for (const Function* callee : CalleesOf(node)) ++facts_[callee].references;
+}
+
+void CallGraph::DropReferences(std::vector<Function*> functions) {
+  while (!functions.empty()) {
+    Function& function = *functions.back();
+    functions.pop_back();
+    if (--facts_[&function].references > 0) continue;
+    const std::vector<Node*> nodes = function.body.AllNodes();
+    for (const Node* node : nodes) absl::c_copy(CalleesOf(*node), std::back_inserter(functions));
+    Node* sink = function.body.sink();
+    function.body.SetOperands(sink, {});
+    while (sink->control_count() > 0) Graph::RemoveControl(sink, sink->control_count() - 1);
+    function.body.EraseAll(nodes);
+    function.parameters.clear();
+    function.results.clear();
+  }
+}
+
+Function* CallGraph::Split(Function& function) {
+  Function* copy = nullptr;
+  while (copy == nullptr) {
+    copy = module_->AddFunction(absl::StrCat(function.name, "_", ++facts_[&function].copies));
+  }
+  CopyBody(function, *copy);
+  copy->results = function.results;
+  copy->attrs = function.attrs;
+  copy->is_stateful = function.is_stateful;
+  copy->extra_signature_fields = function.extra_signature_fields;
+  copy->extra_fields = function.extra_fields;
+  --facts_[&function].references;
+  Facts facts = FactsOf(function);
+  facts.references = 1;
+  facts.copies = 0;
+  facts_[copy] = facts;
+  for (const Node* node : copy->body.AllNodes()) AddReferences(*node);
+  return copy;
+}
+
+}  // namespace graphrw

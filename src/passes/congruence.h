@@ -1,0 +1,12 @@
+// Whether two loop variables take the same step.
+#pragma once
+
+#include "ir/node.h"
+
+namespace graphrw {
+
+// Are `a` and `b` equal wherever `x` and `y` are? It looks through a few ops only, which is enough
+// for counters.
+bool AreCongruent(const Value& a, const Value& b, const Value& x, const Value& y);
+
+}  // namespace graphrw

@@ -1,0 +1,192 @@
+// Puts the body of a function in the place of the node that is known to run it.
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "passes/call_edit.h"
+#include "passes/control_flow_rules.h"
+#include "passes/splice.h"
+
+namespace graphrw {
+namespace {
+
+constexpr const char* kLocation = "src/passes/inlining_rules.cc";
+
+bool IsSet(const Attrs& attrs, absl::string_view name) {
+  const AttrValue* value = attrs.Find(name);
+  return value != nullptr && value->as_bool();
+}
+
+// XLA has kernels that TensorFlow lacks, its own random numbers and no assertions, and it clamps an
+// index where TensorFlow raises an error.
+bool RunsAlikeWithoutXla(const Node& node, const Rewriter& rewriter) {
+  if (node.Is("_Arg") || node.Is("Const") || node.Is("ReadVariableOp")) return true;
+  auto is_in_name = [&](absl::string_view part) {
+    return absl::StrContains(node.op().name(), part);
+  };
+  auto has_common_type = [](const Value* value) {
+    constexpr std::array kCommon = {DType::kF32, DType::kI32, DType::kI64, DType::kBool};
+    return absl::c_linear_search(kCommon, value->dtype());
+  };
+  constexpr std::array<absl::string_view, 6> kDifferent = {"Xla",     "Random", "Stateless",
+                                                           "Scatter", "Gather", "Segment"};
+  return node.is_pure() && absl::c_none_of(kDifferent, is_in_name) &&
+         !absl::StartsWith(node.attr("data_format").as_string(), "NC") &&
+         absl::c_all_of(node.outputs(), has_common_type) && rewriter.TargetSupports(node);
+}
+
+// Null where it can be inlined.
+const char* WhyNotInline(const Node& call, const Function& function, Rewriter& rewriter) {
+  if (const char* reason = rewriter.calls().WhyNotTakeOver(function)) return reason;
+  if (call.attrs().Find("_tpu_replicate") != nullptr) return "it runs on a TPU";
+  const AttrValue* device = function.attrs.Find("api_preferred_device");
+  if (device != nullptr && device->as_string() != "CPU") {
+    return "a session swaps its function for one that runs on the CPU";
+  }
+  const bool is_compiled =
+      IsSet(call.attrs(), "_XlaMustCompile") || IsSet(function.attrs, "_XlaMustCompile");
+  for (const Node* node : function.body.AllNodes()) {
+    // Copies of a loop would share its frame, and the call's outputs would wait on dead branches.
+    if (node->op().role() == Op::kControlFlow) return "its function has Switch or Merge nodes";
+    if (node->op().role() == Op::kInput && !node->Is("_Arg")) return "its function has an input";
+    if (node->attr("use_node_name_sharing").as_bool()) return "a node's name in it names a table";
+    if (is_compiled && !RunsAlikeWithoutXla(*node, rewriter)) return "its function needs XLA";
+  }
+  return nullptr;
+}
+
+// The node that stands in for the call waits for all its results and effects, as the call's users
+// did. The other rules then drop it wherever that waiting means nothing.
+Outcome Inline(Node& call, const Function& function, int first_argument, Rewriter& rewriter) {
+  if (const char* reason = WhyNotInline(call, function, rewriter)) return Outcome::Declined(reason);
+  CallGraph& calls = rewriter.calls();
+  const Node& sink = *function.body.sink();
+  auto is_wanted = [&](int port) { return call.is_pinned() || call.output(port)->use_count() > 0; };
+
+  std::vector<Node*> nodes = function.body.SortedNodes();
+  std::vector<bool> is_awaited(function.body.id_bound());
+  for (int port = 0; port < call.output_count(); ++port) {
+    if (is_wanted(port)) is_awaited[sink.operand(port)->producer()->id()] = true;
+  }
+  std::erase_if(nodes, [](const Node* node) { return node->Is("_Arg"); });
+  std::vector<bool> is_last_effect(function.body.id_bound());
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const uint32_t id = (*node)->id();
+    if (!is_awaited[id] && !calls.HasEffects(**node)) continue;
+    is_last_effect[id] = !is_awaited[id];
+    (*node)->ForEachPredecessor([&](const Node* from) { is_awaited[from->id()] = true; });
+  }
+
+  Splice splice(rewriter, call, function, first_argument);
+  Nodes copies;
+  Nodes effects;
+  for (const Node* node : nodes) {
+    if (is_awaited[node->id()] || is_last_effect[node->id()]) copies.push_back(splice.Copy(*node));
+    if (is_last_effect[node->id()]) effects.push_back(copies.back());
+  }
+  Values results;
+  DTypes dtypes;
+  bool is_gated = !effects.empty();
+  for (int port = 0; port < call.output_count(); ++port) {
+    if (!is_wanted(port)) continue;
+    results.push_back(splice.ValueOf(*sink.operand(port)));
+    dtypes.push_back(function.results[port].dtype);
+    is_gated = is_gated || splice.IsGated(*sink.operand(port)->producer());
+  }
+  Node* end = BuildPassThrough(rewriter, results, dtypes);
+  Graph::ShareDevice(end, call);
+  if (!is_gated) splice.Gate(end);
+  for (Node* effect : effects) rewriter.graph().AddControl(end, effect);
+  Values values(call.output_count());
+  for (int port = 0, next = 0; port < call.output_count(); ++port) {
+    if (is_wanted(port)) values[port] = end->output(next++);
+  }
+
+  if (const Outcome outcome = rewriter.BeginEdit({&call}); !outcome.applied()) return outcome;
+  for (const Node* copy : copies) calls.AddReferences(*copy);
+  std::vector<Function*> callees = calls.CalleesOf(call);
+  rewriter.Supplant(call, values, *end);
+  calls.DropReferences(std::move(callees));
+  return Outcome::Applied();
+}
+
+Outcome InlineCall(Node& call, Rewriter& rewriter) {
+  const std::optional<CallSite> site = UnderstoodCallSite(call, rewriter);
+  if (!site) return Outcome::Declined(kNotUnderstood);
+  return Inline(call, *site->functions[0], 0, rewriter);
+}
+
+// As If's kernel reads its condition.
+std::optional<bool> Truth(const Tensor& condition) {
+  if (condition.rank() > 0) return condition.size() > 0;
+  if (condition.dtype() == DType::kString) return !condition.string_at(0).empty();
+  const std::optional<double> value = condition.SplatValue();
+  return value ? std::optional(*value != 0) : std::nullopt;
+}
+
+Outcome TakeKnownBranch(Node& branch, Rewriter& rewriter) {
+  const Tensor* choice = SkipIdentities(*branch.operand(0)).constant();
+  if (choice == nullptr) return Outcome::Declined("its condition is not a constant");
+  const std::optional<CallSite> site = UnderstoodCallSite(branch, rewriter);
+  if (!site) return Outcome::Declined(kNotUnderstood);
+  const Function* taken = site->functions.back();
+  if (absl::EndsWith(branch.op().name(), "Case")) {
+    if (choice->rank() > 0) return Outcome::Declined("its index is not a scalar");
+    const int64_t index = choice->IntAt(0);
+    if (index >= 0 && index < std::ssize(site->functions)) taken = site->functions[index];
+  } else {
+    const std::optional<bool> truth = Truth(*choice);
+    if (!truth) return Outcome::Declined("its condition has a type that is neither true nor false");
+    if (*truth) taken = site->functions.front();
+  }
+  return Inline(branch, *taken, 1, rewriter);
+}
+
+}  // namespace
+
+std::vector<Rule> InliningRules() {
+  const std::string branches = "function t(a: f32) { Exp(a) } function e(a: f32) { Neg(a) } ";
+  const std::string seeded =
+      "function f(a: f32) { Mul(a, RandomUniform([2]) {dtype = f32, seed = 1}) } ";
+  return {
+      {
+          .name = "inline-call",
+          .law = "A call computes what its function's body does, once all its inputs are there. "
+                 "Its users wait for every effect in that body.",
+          .location = kLocation,
+          .roots = OpsNamed({"PartitionedCall", "StatefulPartitionedCall"}),
+          .examples =
+              {{"function f(a: f32) { Exp(a) } PartitionedCall(f32[2]) {f = f}"},
+               {"function f(a: f32, b: f32) { Sub(a, b) } x = f32[2]; f(f(x, 1.0), x)"},
+               {"function f(a: f32) { attributes {_XlaMustCompile = true} Exp(a) } f(f32[2])"},
+               {"function f(a: f32) { attributes {_XlaMustCompile = true} GatherV2(a, 5, 0) } "
+                "f(f32[2])",
+                false},
+               {"function f(a: f32) { attributes {api_preferred_device = \"GPU\"} Exp(a) } "
+                "f(f32[2])",
+                false},
+               {"function f(a: f32) -> (b: f32) { f(a) } f(f32[2])", false},
+               {seeded + "f(f(f32[2]))", false},
+               {"function f(a: f32, p: bool) { s = Switch(a, p); Merge(s, Neg(s:1)) } "
+                "f(f32[2], bool[])",
+                false}},
+          .apply = InlineCall,
+      },
+      {
+          .name = "take-known-branch",
+          .law = "An If or a Case on a constant is a call of one of its functions. If takes any "
+                 "non-empty vector as true, and Case takes its last branch for an index out of "
+                 "range.",
+          .location = kLocation,
+          .roots = OpsNamed({"If", "StatelessIf", "Case", "StatelessCase"}),
+          .examples = {{branches + "If(false, f32[2]) {then_branch = t, else_branch = e}"},
+                       {branches +
+                        "StatelessIf([false], f32[2]) {then_branch = t, else_branch = e}"},
+                       {branches + "Case(-1, f32[2]) {branches = [t, e]}"},
+                       {branches + "If(bool[], f32[2]) {then_branch = t, else_branch = e}", false}},
+          .apply = TakeKnownBranch,
+      },
+  };
+}
+
+}  // namespace graphrw

@@ -1,0 +1,53 @@
+// Copies nodes out of a function, into the graph of a node that runs it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/module.h"
+#include "rewrite/rewriter.h"
+
+namespace graphrw {
+
+// A NoOp, Identity or IdentityN. `dtypes` are given, since those of an unknown op's outputs are not
+// known.
+Node* BuildPassThrough(Rewriter& rewriter, absl::Span<Value* const> values,
+                       absl::Span<const DType> dtypes);
+
+// A node from which a control edge waits for `value`, and belongs to the branch that it is in.
+Node* AnchorOf(Rewriter& rewriter, Value* value, DType dtype);
+
+// A call starts once all of its inputs are there, and not at all in a branch that is not taken.
+// Each copy that could raise an error or have an effect still waits for all that the call did.
+class Splice {
+ public:
+  Splice(Rewriter& rewriter, const Node& call, const Function& function, int first_argument);
+
+  // Its predecessors must be parameters, or have been copied.
+  Node* Copy(const Node& inner);
+  Value* ValueOf(const Value& inner) const;
+  // Is the parameter, or the copy of this node, behind all that the call waited for?
+  bool IsGated(const Node& inner) const { return images_[inner.id()].awaited == all_guards_; }
+  // Has `node` wait for all that the call did.
+  void Gate(Node* node);
+
+ private:
+  struct Image {
+    Node* node = nullptr;       // Null for a parameter,
+    Value* argument = nullptr;  // which stands for this.
+    uint64_t awaited = 0;       // Which of the call's guards it is already behind.
+  };
+
+  // Returns the guard's bit.
+  uint64_t AddGuard(const Guard& guard, Node* anchor);
+
+  Rewriter& rewriter_;
+  const Node& call_;
+  std::vector<Image> images_;  // By the id in the function's body.
+  std::vector<Guard> guards_;
+  std::vector<Node*> anchors_;
+  uint64_t all_guards_ = 0;
+  Node* gate_ = nullptr;
+};
+
+}  // namespace graphrw

@@ -1,0 +1,214 @@
+// Resolves the branches of TensorFlow 1. A Switch makes one of its outputs dead, a node with a dead
+// input is dead, and a Merge passes on the operand that is not.
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "passes/control_flow_rules.h"
+#include "passes/frames.h"
+#include "passes/splice.h"
+
+namespace graphrw {
+namespace {
+
+constexpr const char* kLocation = "src/passes/switch_rules.cc";
+// How many nodes are looked through for a predicate's value.
+constexpr int kLongestTrail = 64;
+
+// What `predicate` holds wherever it is not dead.
+std::optional<bool> KnownPredicate(const Value* predicate) {
+  for (int steps = 0; steps < kLongestTrail; ++steps) {
+    if (const Tensor* constant = predicate->constant()) {
+      return constant->rank() == 0 ? std::optional(constant->IntAt(0) != 0) : std::nullopt;
+    }
+    const Node& node = *predicate->producer();
+    if (node.Is("Switch") && node.operand(0) == node.operand(1)) return predicate->port() == 1;
+    if (!node.Is("Switch") && !node.Is("Identity") && !node.Is("Enter")) break;
+    predicate = node.operand(0);
+  }
+  return std::nullopt;
+}
+
+// The nodes that never run if a value is dead, and the Merges at which that ends.
+class DeadRegion {
+ public:
+  explicit DeadRegion(const Value& start) : start_(start) {
+    for (const Use& use : start.uses()) Reach(*use.user(), true);
+    for (size_t i = 0; i < dead_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
+      const Node& node = *dead_[i];
+      for (const Value* output : node.outputs()) {
+        for (const Use& use : output->uses()) Reach(*use.user(), !node.closes_loop());
+      }
+      for (const Use& use : node.control_successors()) Reach(*use.user(), false);
+    }
+    std::erase_if(survivors_, [&](const Node* node) { return IsDead(*node); });
+  }
+
+  bool IsDead(const Node& node) const { return is_dead_.contains(&node); }
+  bool IsDead(const Value& value) const { return &value == &start_ || IsDead(*value.producer()); }
+  const std::vector<Node*>& dead() const { return dead_; }
+  const std::vector<Node*>& survivors() const { return survivors_; }
+
+  // Null where the region can be erased.
+  const char* Obstacle() const {
+    for (const Node* node : dead_) {
+      if (node->is_pinned()) return "the model's interface depends on its dead branch";
+      if (!node->op().is_registered()) return "an unknown op lies in its dead branch";
+      auto is_live = [&](const Value* operand) { return !IsDead(*operand); };
+      if (IsMerge(*node) && absl::c_any_of(node->operands(), is_live)) return kPartOfLoop;
+    }
+    for (const Node* node : survivors_) {
+      auto closes_loop = [](const Value* operand) { return operand->producer()->closes_loop(); };
+      if (absl::c_any_of(node->operands(), closes_loop)) return kPartOfLoop;
+    }
+    return nullptr;
+  }
+
+ private:
+  static constexpr const char* kPartOfLoop = "only a part of a loop lies in its dead branch";
+
+  // `counts` tells whether the edge is one of those that a Merge needs to be all dead.
+  void Reach(Node& node, bool counts) {
+    if (IsMerge(node) || node.Is("ControlTrigger")) {
+      const auto [entry, is_new] = live_operands_.try_emplace(&node);
+      if (is_new) {
+        survivors_.push_back(&node);
+        for (const Value* operand : node.operands()) {
+          entry->second += operand->producer()->closes_loop() ? 0 : 1;
+        }
+      }
+      if (!counts || --entry->second > 0) return;
+    }
+    if (is_dead_.insert(&node).second) dead_.push_back(&node);
+  }
+
+  const Value& start_;
+  std::vector<Node*> dead_;
+  std::vector<Node*> survivors_;
+  absl::flat_hash_set<const Node*> is_dead_;
+  absl::flat_hash_map<const Node*, int> live_operands_;
+};
+
+// Its `value_index` goes on counting the operands that it had.
+void KeepLiveOperands(Node& merge, const DeadRegion& region, Rewriter& rewriter) {
+  Values live;
+  Ints indices;
+  for (int i = 0; i < merge.operand_count(); ++i) {
+    if (region.IsDead(*merge.operand(i))) continue;
+    live.push_back(merge.operand(i));
+    indices.push_back(i);
+  }
+  Graph& graph = rewriter.graph();
+  if (std::ssize(live) == merge.operand_count()) return;
+  const Attrs attrs = merge.attrs().With("N", std::ssize(live));
+  if (merge.output(1)->use_count() == 0) {
+    Graph::SetAttrs(&merge, attrs);
+    graph.SetOperands(&merge, live);
+    return;
+  }
+  Node* smaller = *rewriter.Build(merge.op(), live, attrs);
+  for (Node* control : merge.controls()) graph.AddControl(smaller, control);
+  Value* table = rewriter.BuildConstant(Tensor::OfInts(DType::kI32, {std::ssize(live)}, indices));
+  Value* axis = rewriter.BuildConstant(Tensor::Scalar(0));
+  graph.AddControl(table->producer(), smaller);
+  graph.AddControl(axis->producer(), smaller);
+  const Node* index = *rewriter.Build(Op::Named("GatherV2"), {table, smaller->output(1), axis});
+  Node* end = BuildPassThrough(rewriter, {smaller->output(), index->output()},
+                               {merge.output()->dtype(), DType::kI32});
+  rewriter.Supplant(merge, end->outputs(), *end);
+}
+
+Outcome ResolveSwitch(Node& root, Rewriter& rewriter) {
+  const std::optional<bool> predicate = KnownPredicate(root.operand(1));
+  if (!predicate) return Outcome::Declined("its predicate is not known");
+  if (!root.is_understood()) return Outcome::Declined("it has an unknown attribute");
+  Value* live = root.output(*predicate ? 1 : 0);
+  const Value& dead = *root.output(*predicate ? 0 : 1);
+  if (dead.use_count() == 0) {
+    Values values(2);
+    values[live->port()] = root.operand(0);
+    if (root.operand(0)->is_reference() && !live->is_reference()) {
+      values[live->port()] =
+          BuildPassThrough(rewriter, {root.operand(0)}, {live->dtype()})->output();
+    }
+    return rewriter.Replace({&root}, values);
+  }
+
+  const DeadRegion region(dead);
+  if (const char* reason = region.Obstacle()) return Outcome::Declined(reason);
+  if (const Outcome outcome = rewriter.BeginEdit({&root}); !outcome.applied()) return outcome;
+  std::vector<Node*> bereft;
+  for (const Node* node : region.dead()) {
+    node->ForEachPredecessor([&](Node* from) { bereft.push_back(from); });
+  }
+  for (Node* survivor : region.survivors()) {
+    for (int i = survivor->control_count() - 1; i >= 0; --i) {
+      if (region.IsDead(*survivor->control(i))) Graph::RemoveControl(survivor, i);
+    }
+    rewriter.Revisit(survivor);
+  }
+  for (Node* survivor : region.survivors()) {
+    if (!survivor->is_erased() && IsMerge(*survivor)) KeepLiveOperands(*survivor, region, rewriter);
+  }
+  for (Node* node : region.dead()) {
+    if (!node->is_erased()) rewriter.graph().Erase(node);
+  }
+  for (Node* node : bereft) rewriter.Revisit(node);
+  return Outcome::Applied();
+}
+
+Outcome DropTrivialMerge(Node& merge, Rewriter& rewriter) {
+  if (!merge.is_understood()) return Outcome::Declined("it has an unknown attribute");
+  auto is_guarded = [&](const Node* control) { return !rewriter.IsUnguarded(*control); };
+  if (absl::c_any_of(merge.controls(), is_guarded)) {
+    return Outcome::Declined("it waits for a node that may be dead, as no other op can");
+  }
+  if (merge.operand_count() == 0) return Outcome::Declined("it has no operand");
+  Value* value = merge.operand(0);
+  Node* first = value->producer();
+  if (merge.operand_count() == 2 && first->Is("Switch") && merge.operand(1)->producer() == first &&
+      merge.operand(1) != value && merge.output(1)->use_count() == 0) {
+    return rewriter.Replace({&merge, first}, {first->operand(0), nullptr});
+  }
+  if (merge.operand_count() != 1 || first->closes_loop()) {
+    return Outcome::Declined("it chooses between different values");
+  }
+  if (merge.output(1)->use_count() == 0) return rewriter.Replace({&merge}, {value, nullptr});
+  return rewriter.Replace({&merge}, {value, rewriter.BuildConstant(Tensor::Scalar(0))});
+}
+
+}  // namespace
+
+std::vector<Rule> SwitchRules() {
+  return {
+      {
+          .name = "resolve-switch",
+          .law = "A Switch on a known predicate passes its operand to one side, and nothing on the "
+                 "other side runs.",
+          .location = kLocation,
+          .roots = OpsNamed({"Switch", "RefSwitch"}),
+          .examples = {{"s = Switch(f32[2], true); Merge(Exp(s), Sin(s:1))"},
+                       {"s = Switch(f32[2], true); m = Merge(Exp(s), Sin(s:1)); output m, m:1"},
+                       {"p = bool[]; o = Switch(p, p); s = Switch(Switch(f32[2], p):1, o:1); "
+                        "Merge(Merge(Exp(s), Sin(s:1)), Const(^Identity(o)) {value = [1.0, 2.0]})"},
+                       {"s = Switch(f32[2], bool[]); Merge(Exp(s), Sin(s:1))", false},
+                       {"s = Switch(f32[2], true); Exp(s)", false}},
+          .apply = ResolveSwitch,
+      },
+      {
+          .name = "drop-trivial-merge",
+          .law = "A Merge of one value, or of the two sides of one Switch, is that value.",
+          .location = kLocation,
+          .roots = OpsNamed({"Merge", "RefMerge"}),
+          .examples = {{"Exp(Merge(f32[2]))"},
+                       {"s = Switch(f32[2], bool[]); Exp(Merge(s, s:1))"},
+                       {"s = Switch(f32[2], bool[]); Neg(Merge(s, s:1):1)", false},
+                       {"p = bool[]; Exp(Merge(f32[2], ^Identity(Switch(p, p))))", false},
+                       {"s = Switch(f32[2], bool[]); Exp(Merge(s, Neg(s:1)))", false}},
+          .apply = DropTrivialMerge,
+      },
+  };
+}
+
+}  // namespace graphrw
