@@ -12,6 +12,7 @@
 namespace graphrw {
 
 inline constexpr double kDefaultTolerance = 1e-4;
+inline constexpr double kLeastMagnitude = 1e-30;
 
 struct Difference {
   // The largest error, as a share of the largest magnitude that was expected. Infinity where the
@@ -21,9 +22,11 @@ struct Difference {
   std::string problem = {};
 };
 
-// 16-bit floats are allowed an error of at least 1%.
+// 16-bit floats are allowed an error of at least 1%. A smaller magnitude counts as
+// `least_magnitude`.
 Difference CompareTensors(const Tensor& expected, const Tensor& actual,
-                          double tolerance = kDefaultTolerance);
+                          double tolerance = kDefaultTolerance,
+                          double least_magnitude = kLeastMagnitude);
 
 struct CompareOptions {
   // By default, OutputNames of the first module.
@@ -32,6 +35,7 @@ struct CompareOptions {
   NamedTensors inputs = {};
   uint32_t seed = 0;
   double tolerance = kDefaultTolerance;
+  double least_magnitude = kLeastMagnitude;
   EvaluatorOptions evaluator = {};
 };
 

@@ -36,4 +36,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Module& module, const NamedTe
                                              absl::Span<const std::string> outputs,
                                              const EvaluatorOptions& options = {});
 
+// Is this error of Evaluate that of an Assert or a CheckNumerics?
+bool IsFailedAssertion(const absl::Status& status);
+
 }  // namespace graphrw

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <random>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -16,13 +17,19 @@ struct InputOptions {
   // What an unknown first dimension becomes, and what any other unknown dimension does.
   int64_t batch_size = 1;
   int64_t other_size = 32;
-  // Floats lie in [-scale, scale].
+  int unknown_rank = 0;
+  // Floats lie in [-scale, scale], or in [0, scale].
   double scale = 1;
+  bool positive = false;
 };
 
+// Uniform in [low, high). Integers are rounded down, and strings spell such integers.
+absl::StatusOr<Tensor> RandomTensor(DType dtype, const Ints& shape, double low, double high,
+                                    std::mt19937& random);
+
 // `given`, and a tensor for each other Placeholder that `outputs` need. Integers are below the
-// size of any table that they index, and else 0 or 1, which suits masks. A placeholder of unknown
-// rank gets a scalar. It fails for a type that has no random values, such as a resource.
+// size of any table that they index, 0 or 1 where they are cast like a mask, and else digits; bytes
+// take any value. It fails for a type that has no random values, such as a resource.
 absl::StatusOr<NamedTensors> MakeInputs(const Module& module, absl::Span<const std::string> outputs,
                                         const NamedTensors& given = {},
                                         const InputOptions& options = {});

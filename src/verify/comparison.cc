@@ -1,0 +1,216 @@
+#include "verify/comparison.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
+#include "ops/movement.h"
+#include "ops/numeric.h"
+#include "support/names.h"
+#include "support/status.h"
+#include "verify/inputs.h"
+#include "verify/request.h"
+
+namespace graphrw {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kHalfTolerance = 1e-2;
+constexpr size_t kRunCount = 2;
+
+// Tried in turn until the original has accepted enough of them.
+constexpr auto kTrials = std::to_array<InputOptions>({
+    {.batch_size = 1, .other_size = 32},
+    {.batch_size = 3, .other_size = 64},
+    {.batch_size = 1, .other_size = 224, .unknown_rank = 4},
+    {.batch_size = 2, .other_size = 3, .unknown_rank = 4, .positive = true},
+    {.batch_size = 2, .other_size = 2, .unknown_rank = 2, .positive = true},
+    {.batch_size = 1, .other_size = 1, .unknown_rank = 1, .positive = true},
+});
+
+std::string TypeOf(const Tensor& tensor) {
+  return absl::StrCat(DTypeName(tensor.dtype()), Shape::Of(tensor.shape()).ToString());
+}
+
+std::string ElementText(const Tensor& tensor, int64_t index) {
+  if (tensor.dtype() == DType::kString) return Quoted(tensor.string_at(index));
+  if (IsFloating(tensor.dtype())) return absl::StrCat(tensor.RealAt(index));
+  return absl::StrCat(tensor.IntAt(index));
+}
+
+std::string Mismatch(const Tensor& expected, const Tensor& actual, int64_t index) {
+  Ints place = ops::RowMajorStrides(expected.shape());
+  for (int axis = 0; axis < expected.rank(); ++axis)
+    place[axis] = index / place[axis] % expected.shape()[axis];
+  return absl::StrCat("element [", absl::StrJoin(place, ","), "] is ", ElementText(actual, index),
+                      ", not ", ElementText(expected, index));
+}
+
+// Complex numbers are compared part by part.
+Tensor AsReal(const Tensor& tensor) {
+  if (!IsComplex(tensor.dtype())) return tensor;
+  Ints shape = tensor.shape();
+  shape.push_back(2);
+  Tensor parts =
+      Tensor::Uninitialized(tensor.dtype() == DType::kC64 ? DType::kF32 : DType::kF64, shape);
+  tensor.Read(0, tensor.size(), parts.mutable_data());
+  return parts;
+}
+
+Difference CompareFloats(const Tensor& expected, const Tensor& actual, double tolerance,
+                         double least_magnitude) {
+  double magnitude = least_magnitude;
+  double largest_error = 0;
+  int64_t worst = 0;
+  for (int64_t i = 0; i < std::max(expected.stored_size(), actual.stored_size()); ++i) {
+    const double wanted = expected.RealAt(i);
+    const double found = actual.RealAt(i);
+    if (std::isfinite(wanted)) magnitude = std::max(magnitude, std::abs(wanted));
+    if (wanted == found || (std::isnan(wanted) && std::isnan(found))) continue;
+    if (!std::isfinite(wanted) || !std::isfinite(found))
+      return {kInfinity, Mismatch(expected, actual, i)};
+    if (std::abs(wanted - found) <= largest_error) continue;
+    largest_error = std::abs(wanted - found);
+    worst = i;
+  }
+  if (ElementSize(expected.dtype()) == 2) tolerance = std::max(tolerance, kHalfTolerance);
+  const double error = largest_error / magnitude;
+  return {error, error <= tolerance ? "" : Mismatch(expected, actual, worst)};
+}
+
+std::string Describe(const NamedTensors& inputs) {
+  if (inputs.empty()) return "no inputs";
+  return absl::StrJoin(inputs, ", ", [](std::string* text, const auto& input) {
+    absl::StrAppend(text, Quoted(input.first), " = ", TypeOf(input.second));
+  });
+}
+
+// Does it have an element that could have shown a difference, other than in where the NaNs are?
+bool IsInformative(const Tensor& tensor) {
+  if (!IsFloating(tensor.dtype())) return tensor.size() > 0;
+  for (int64_t i = 0; i < tensor.stored_size(); ++i) {
+    if (!std::isnan(tensor.RealAt(i))) return true;
+  }
+  return false;
+}
+
+class Comparer {
+ public:
+  Comparer(const Module& expected, const Module& actual, const CompareOptions& options)
+      : expected_(expected),
+        actual_(actual),
+        options_(options),
+        names_(options.outputs.empty() ? OutputNames(expected) : options.outputs) {
+    for (const std::string& name : names_) comparison_.outputs.push_back({name, {}});
+  }
+
+  absl::StatusOr<Comparison> Run() && {
+    absl::Status refusal;
+    size_t informative_runs = 0;
+    for (size_t i = 0; i < kTrials.size() && informative_runs < kRunCount && comparison_.same();
+         ++i) {
+      InputOptions trial = kTrials[i];
+      trial.seed = options_.seed + i;
+      ASSIGN_OR_RETURN(const NamedTensors inputs,
+                       MakeInputs(expected_, names_, options_.inputs, trial));
+      const absl::StatusOr<std::vector<Tensor>> wanted =
+          Evaluate(expected_, inputs, names_, options_.evaluator);
+      if (wanted.ok()) {
+        RETURN_IF_ERROR(CompareRun(inputs, *wanted));
+        if (absl::c_any_of(*wanted, IsInformative)) ++informative_runs;
+      } else if (absl::IsInvalidArgument(wanted.status())) {
+        refusal.Update(At("the original does not accept " + Describe(inputs), wanted.status()));
+        if (IsFailedAssertion(wanted.status())) ExpectFailure(inputs);
+      } else if (informative_runs == 0 || !absl::IsResourceExhausted(wanted.status())) {
+        return wanted.status();
+      }
+      if (inputs.size() == options_.inputs.size()) break;  // Nothing is seeded.
+    }
+    if (informative_runs > 0 || !comparison_.same()) return std::move(comparison_);
+    if (!refusal.ok()) return At("nothing was compared", refusal);
+    return Invalid("nothing was compared: no output has an element that is a number");
+  }
+
+ private:
+  // An input that `actual` no longer has can no longer matter.
+  absl::StatusOr<std::vector<Tensor>> RunActual(NamedTensors inputs) const {
+    if (!verify::ResolveRequest(actual_.graph, inputs, {}).ok()) {
+      std::erase_if(inputs, [&](const auto& input) {
+        return !verify::ResolveRequest(actual_.graph, {input}, {}).ok();
+      });
+    }
+    return Evaluate(actual_, inputs, names_, options_.evaluator);
+  }
+
+  absl::Status CompareRun(const NamedTensors& inputs, const std::vector<Tensor>& wanted) {
+    const absl::StatusOr<std::vector<Tensor>> found = RunActual(inputs);
+    if (absl::IsUnimplemented(found.status()) || absl::IsResourceExhausted(found.status())) {
+      return found.status();
+    }
+    Record(inputs, [&](size_t i) {
+      if (!found.ok())
+        return Difference{kInfinity, absl::StrCat("it fails: ", found.status().message())};
+      return CompareTensors(wanted[i], (*found)[i], options_.tolerance, options_.least_magnitude);
+    });
+    return absl::OkStatus();
+  }
+
+  void ExpectFailure(const NamedTensors& inputs) {
+    if (!RunActual(inputs).ok()) return;
+    Record(inputs, [](size_t) { return Difference{kInfinity, "an assertion no longer fails"}; });
+  }
+
+  void Record(const NamedTensors& inputs, absl::FunctionRef<Difference(size_t)> difference_of) {
+    comparison_.runs.push_back(Describe(inputs));
+    for (size_t i = 0; i < names_.size(); ++i) {
+      Difference difference = difference_of(i);
+      Difference& worst = comparison_.outputs[i].difference;
+      if (difference.error > worst.error) worst = std::move(difference);
+    }
+    if (!comparison_.same()) comparison_.failing_inputs = inputs;
+  }
+
+  const Module& expected_;
+  const Module& actual_;
+  const CompareOptions& options_;
+  std::vector<std::string> names_;
+  Comparison comparison_;
+};
+
+}  // namespace
+
+Difference CompareTensors(const Tensor& expected, const Tensor& actual, double tolerance,
+                          double least_magnitude) {
+  if (expected.dtype() != actual.dtype() || expected.shape() != actual.shape()) {
+    return {kInfinity, absl::StrCat("it is ", TypeOf(actual), ", not ", TypeOf(expected))};
+  }
+  if (expected == actual) return {};
+  if (IsFloating(expected.dtype()) || IsComplex(expected.dtype())) {
+    return CompareFloats(AsReal(expected), AsReal(actual), tolerance, least_magnitude);
+  }
+  if (ops::WideType(expected.dtype()) == DType::kUnknown && expected.dtype() != DType::kString) {
+    return {kInfinity, "its elements differ"};
+  }
+  int64_t first = 0;
+  auto agrees = [&](int64_t i) {
+    return expected.is_plain() ? expected.IntAt(i) == actual.IntAt(i)
+                               : expected.string_at(i) == actual.string_at(i);
+  };
+  while (first < expected.size() - 1 && agrees(first)) ++first;
+  return {kInfinity, Mismatch(expected, actual, first)};
+}
+
+bool Comparison::same() const {
+  return absl::c_all_of(outputs,
+                        [](const Output& output) { return output.difference.problem.empty(); });
+}
+
+absl::StatusOr<Comparison> CompareModules(const Module& expected, const Module& actual,
+                                          const CompareOptions& options) {
+  return Comparer(expected, actual, options).Run();
+}
+
+}  // namespace graphrw

@@ -1,0 +1,146 @@
+#include "verify/inputs.h"
+
+#include <algorithm>
+#include <random>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "ops/numeric.h"
+#include "ops/traits.h"
+#include "support/names.h"
+#include "support/status.h"
+#include "verify/request.h"
+#include "verify/schedule.h"
+
+namespace graphrw {
+namespace {
+
+constexpr int64_t kMaxInputElements = 1 << 27;
+constexpr int64_t kSmallIntegers = 10;
+
+// Are the elements of its result those of its operand `index`?
+bool PassesOn(const Node& node, int index) {
+  if (node.Is("ConcatV2") || node.Is("Pack")) return true;
+  return index == 0 && (HasTrait(node.op(), kReshaping) || node.Is("Identity") || node.Is("Cast") ||
+                        node.Is("StridedSlice") || node.Is("Slice") || node.Is("Transpose") ||
+                        node.Is("Tile") || node.Is("Unpack"));
+}
+
+const Tensor* ConstantBehind(const Value* value) {
+  while (value->producer()->Is("Identity")) value = value->producer()->operand(0);
+  return value->constant();
+}
+
+// How many rows a node can pick from by its operand `index`, if that is known.
+std::optional<int64_t> RowsPickedBy(const Node& node, int index) {
+  auto scalar = [&](int operand) -> std::optional<int64_t> {
+    const Tensor* tensor = ConstantBehind(node.operand(operand));
+    if (tensor == nullptr || tensor->size() != 1 || !IsInteger(tensor->dtype()))
+      return std::nullopt;
+    return tensor->IntAt(0);
+  };
+  if (node.Is("OneHot") && index == 0) return scalar(1);
+  if (index != 1 || !(node.Is("Gather") || node.Is("GatherV2"))) return std::nullopt;
+  const Tensor* table = ConstantBehind(node.operand(0));
+  const std::optional<int64_t> axis = node.Is("Gather") ? 0 : scalar(2);
+  if (table == nullptr || !axis) return 2;
+  return Shape::Of(table->shape()).dim(*axis).factor();
+}
+
+// The integers of `input` should be from 0 to below this.
+int64_t IntegerBound(const Value& input) {
+  std::optional<int64_t> rows;
+  bool is_mask = false;
+  std::vector<const Value*> pending = {&input};
+  absl::flat_hash_set<const Node*> seen;
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    is_mask |= !IsInteger(value->dtype());
+    for (const Use& use : value->uses()) {
+      const Node& user = *use.user();
+      if (const std::optional<int64_t> picked = RowsPickedBy(user, use.index())) {
+        rows = std::min(rows.value_or(*picked), *picked);
+      } else if (PassesOn(user, use.index()) && seen.insert(&user).second) {
+        for (const Value* output : user.outputs()) pending.push_back(output);
+      }
+    }
+  }
+  if (rows) return std::clamp<int64_t>(*rows, 1, ElementSize(input.dtype()) < 4 ? 127 : INT32_MAX);
+  return input.dtype() == DType::kU8 ? 256 : is_mask ? 2 : kSmallIntegers;
+}
+
+Ints ExtentsFor(const Shape& declared, const InputOptions& options) {
+  Ints extents = declared.has_rank() ? declared.extents() : Ints(options.unknown_rank, -1);
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    if (extents[axis] < 0) extents[axis] = axis == 0 ? options.batch_size : options.other_size;
+  }
+  return extents;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> RandomTensor(DType dtype, const Ints& shape, double low, double high,
+                                    std::mt19937& random) {
+  const int64_t size = ElementCount(shape).value_or(INT64_MAX);
+  if (size > kMaxInputElements) return absl::ResourceExhaustedError("it is too large to be seeded");
+  // The standard's distributions differ between libraries.
+  auto draw = [&] { return low + (high - low) * std::ldexp(static_cast<double>(random()), -32); };
+  if (dtype == DType::kString) {
+    std::vector<std::string> strings(size);
+    for (std::string& text : strings) text = absl::StrCat(std::floor(draw()));
+    return Tensor::Strings(shape, std::move(strings));
+  }
+  if (ops::WideType(dtype) == DType::kUnknown) {
+    return Unsupported("there are no seeded values of type ", DTypeName(dtype));
+  }
+  Tensor wide = Tensor::Uninitialized(ops::WideType(dtype), shape);
+  ops::VisitWide(dtype, [&]<typename T>(T) {
+    for (T& element : wide.mutable_values<T>()) {
+      element = dtype == DType::kBool ? T(random() % 2)
+                : IsFloating(dtype)   ? T(draw())
+                                      : T(static_cast<int64_t>(std::floor(draw())));
+    }
+  });
+  return ops::Narrowed(wide, dtype);
+}
+
+absl::StatusOr<NamedTensors> MakeInputs(const Module& module, absl::Span<const std::string> outputs,
+                                        const NamedTensors& given, const InputOptions& options) {
+  ASSIGN_OR_RETURN(const verify::Request request,
+                   verify::ResolveRequest(module.graph, given, outputs));
+  ASSIGN_OR_RETURN(const verify::Schedule schedule, verify::MakeSchedule(module.graph, request));
+  std::map<std::string, const Node*> placeholders;
+  for (const verify::Schedule::Step& step : schedule.frames[0].steps) {
+    if (step.node != nullptr && step.node->op().role() == Op::kInput &&
+        step.node->operand_count() == 0) {
+      placeholders.emplace(step.node->name(), step.node);
+    }
+  }
+  // Seeded inputs take the batch size of those that were given.
+  InputOptions sizes = options;
+  auto tensor = given.begin();
+  for (const Value* value : request.fed) {
+    const Shape declared = value->producer()->attr("shape").as_shape();
+    const Ints& shape = (tensor++)->second.shape();
+    for (int axis = 0; axis < declared.rank() && axis < std::ssize(shape); ++axis) {
+      if (!declared.dim(axis).is_static())
+        (axis == 0 ? sizes.batch_size : sizes.other_size) = shape[axis];
+    }
+  }
+  NamedTensors inputs = given;
+  std::mt19937 random(options.seed);
+  for (const auto& [name, node] : placeholders) {
+    const Value& value = *node->output();
+    const bool is_float = IsFloating(value.dtype());
+    const absl::StatusOr<Tensor> seeded =
+        RandomTensor(value.dtype(), ExtentsFor(node->attr("shape").as_shape(), sizes),
+                     is_float && !options.positive ? -options.scale : 0,
+                     is_float ? options.scale : static_cast<double>(IntegerBound(value)), random);
+    RETURN_IF_ERROR(At("input " + Quoted(name), seeded.status()));
+    inputs[name] = *seeded;
+  }
+  return inputs;
+}
+
+}  // namespace graphrw
