@@ -11,6 +11,9 @@ find_package(absl REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)
+# For the index and the checksums of a checkpoint.
+find_library(GRAPHRW_LEVELDB leveldb REQUIRED)
+find_library(GRAPHRW_ISAL isal REQUIRED)
 
 # The op table, the schema and the rules travel inside the library.
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -38,7 +41,7 @@ set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS
 target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash
-  PRIVATE Eigen3::Eigen protobuf::libprotobuf Threads::Threads)
+  PRIVATE Eigen3::Eigen protobuf::libprotobuf Threads::Threads leveldb isal)
 
 if(GRAPHRW_BUILD_TESTS)
   enable_testing()

@@ -41,7 +41,9 @@ InterfaceOptions WantedInterface(const ModelOptions& options, const StoredModel&
   if (options.inputs.empty()) {
     wanted.inputs = stored.DeclaredInputs();
   } else {
-    for (const Asset& asset : stored.assets) wanted.inputs.push_back(asset.tensor);
+    for (const Asset& asset : stored.assets) {
+      if (!asset.tensor.empty()) wanted.inputs.push_back(asset.tensor);
+    }
   }
   if (options.outputs.empty()) {
     wanted.outputs = stored.DeclaredOutputs();
@@ -87,11 +89,13 @@ Model& Model::operator=(Model&& other) noexcept = default;
 Model::~Model() = default;
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const ModelOptions& options) {
-  const ReadOptions wanted = {.signature = options.signature,
-                              .main_signature_only = !options.all_signatures,
-                              .tags = options.tags,
-                              .inputs = options.inputs,
-                              .outputs = options.outputs};
+  ReadOptions wanted = {.signature = options.signature,
+                        .main_signature_only = !options.all_signatures,
+                        .tags = options.tags,
+                        .inputs = options.inputs,
+                        .outputs = options.outputs};
+  for (const auto& constant : options.constants) wanted.kept.push_back(constant.first);
+  for (const auto& shape : options.shapes) wanted.kept.push_back(shape.first);
   ASSIGN_OR_RETURN(StoredModel stored, ReadModel(path, wanted));
   return Model(State{.path = path, .options = options, .stored = std::move(stored)});
 }

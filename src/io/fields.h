@@ -177,6 +177,17 @@ inline constexpr Tag kSparse = BytesTag(4);
 inline constexpr Tag kComposite = BytesTag(5);
 }  // namespace tensor_info
 
+namespace sparse_info {
+inline constexpr Tag kValues = BytesTag(1);
+inline constexpr Tag kIndices = BytesTag(2);
+inline constexpr Tag kDenseShape = BytesTag(3);
+}  // namespace sparse_info
+
+namespace composite_info {
+inline constexpr Tag kTypeSpec = BytesTag(1);
+inline constexpr Tag kComponent = BytesTag(2);
+}  // namespace composite_info
+
 namespace asset_def {
 inline constexpr Tag kTensor = BytesTag(1);
 inline constexpr Tag kFileName = BytesTag(2);

@@ -1,60 +1,118 @@
 #include "io/model_file.h"
 
+#include <array>
 #include <filesystem>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "io/file_kind.h"
 #include "io/graph_def.h"
 #include "io/limits.h"
 #include "io/output_file.h"
+#include "io/saved_model.h"
 #include "io/text_proto.h"
 #include "ir/text_form.h"
-#include "ir/verifier.h"
+#include "passes/freeze_restore.h"
+#include "support/names.h"
 #include "support/status.h"
 
 namespace graphrw {
 namespace {
 
-absl::StatusOr<StoredModel> ParseGraph(FileKind kind, Owner owner, absl::string_view name,
-                                       const ReadOptions& options) {
-  StoredModel model;
-  model.size_on_disk = std::ssize(kind.content);
-  if (kind.type != MessageType::kGraph) return At(name, Unsupported("it is not a plain graph"));
-  if (kind.syntax == FileKind::kTextForm) {
-    model.format = Format::kTextForm;
-    ASSIGN_OR_RETURN(model.module, ParseModule(kind.content, name));
-    return model;
-  }
+namespace fs = std::filesystem;
+
+absl::StatusOr<StoredModel> Parse(const std::string& name, FileKind kind, Owner owner,
+                                  const ReadOptions& options) {
   if (kind.syntax == FileKind::kProtobufText) {
-    model.format = Format::kTextGraph;
     ASSIGN_OR_RETURN(std::string wire, TextToWire(kind.content, kind.type, name));
     const auto held = std::make_shared<const std::string>(std::move(wire));
     kind.content = *held;
     owner = held;
   }
-  auto module = ImportGraphDef(kind.content, owner, options.outputs);
+  if (kind.type == MessageType::kSavedModel) {
+    return ReadSavedModel(name, kind.content, owner, options);
+  }
+  if (!options.signature.empty() || !options.tags.empty()) {
+    return Invalid(name, ": it is not a SavedModel, so it has no signatures or tags");
+  }
+  if (kind.type == MessageType::kMetaGraph) {
+    return ReadCheckpoint(name, kind.content, owner, options);
+  }
+  StoredModel model;
+  if (kind.syntax == FileKind::kTextForm) {
+    model.format = Format::kTextForm;
+    ASSIGN_OR_RETURN(model.module, ParseModule(kind.content, name));
+    return model;
+  }
+  model.format = kind.syntax == FileKind::kWire ? Format::kBinaryGraph : Format::kTextGraph;
+  std::vector<std::string> also_read = options.inputs;
+  absl::c_copy(options.outputs, std::back_inserter(also_read));
+  auto module = ImportGraphDef(kind.content, owner, also_read);
   if (!module.ok()) return At(name, module.status());
   model.module = *std::move(module);
   return model;
 }
 
-absl::Status Encode(const Module& module, Format format, const WriteOptions& options, Rope& rope) {
+// What only a SavedModel's loader can provide, in words; or empty.
+std::string LoadedState(const StoredModel& model) {
+  if (model.format != Format::kSavedModel && model.format != Format::kCheckpoint) return "";
+  for (const Asset& asset : model.assets) {
+    if (!asset.tensor.empty()) return "it reads the asset " + Quoted(asset.file_name);
+  }
+  if (model.initializers.empty()) return "";
+  std::vector<Node*> initializers = model.module->graph.AllNodes();
+  std::erase_if(initializers, [&](const Node* node) {
+    return !absl::c_linear_search(model.initializers, node->name());
+  });
+  for (const Node* node : Ancestry(initializers)) {
+    if (node->operand_count() > 0) continue;
+    const std::string name = Quoted(node->name());
+    if (absl::StrContains(node->op().name(), "Table")) return "it must fill the table " + name;
+    if (absl::StartsWith(node->op().name(), "Var")) {
+      return absl::StrCat("its variable ", name, " is written, or used by an unknown op");
+    }
+  }
+  return "it must be initialized when it is loaded";
+}
+
+absl::StatusOr<Rope> EncodeGraph(const StoredModel& model, Format format,
+                                 const WriteOptions& options) {
+  if (format == Format::kSavedModel || format == Format::kCheckpoint) {
+    return Unsupported("a ", FormatName(format), " is not a single file");
+  }
+  if (const std::string state = LoadedState(model); !state.empty()) {
+    return Unsupported("the model has no frozen form, since ", state,
+                       "; name a folder as the output, to write a SavedModel");
+  }
+  Rope text;
   if (format == Format::kTextForm) {
-    PrintModule(module, {}, [&](absl::string_view piece) { rope.Append(piece); });
-    return absl::OkStatus();
+    PrintModule(*model.module, {}, [&](absl::string_view piece) { text.Append(piece); });
+    return text;
   }
-  if (format > Format::kTextForm) return Unsupported("a folder is not a plain graph");
   MessageWriter out;
-  RETURN_IF_ERROR(ExportGraphDef(module, options.expand_tensors, out));
-  if (out.rope().size() > kMaxMessageBytes) return Invalid("the graph is over 2 GiB");
-  if (format == Format::kBinaryGraph) {
-    rope = std::move(out.rope());
-    return absl::OkStatus();
+  RETURN_IF_ERROR(ExportGraphDef(*model.module, options.expand_tensors, out));
+  RETURN_IF_ERROR(CheckMessageSize(out.rope()));
+  if (format == Format::kBinaryGraph) return std::move(out.rope());
+  ASSIGN_OR_RETURN(const std::string printed, GraphToText(out.rope().Flatten()));
+  text.Append(printed);
+  return text;
+}
+
+std::string ExtensionOf(const std::string& path) {
+  return absl::AsciiStrToLower(fs::path(path).extension().string());
+}
+
+// A graph under such a name would mislead, or take the place of a part of another model.
+absl::Status CheckGraphFileName(const std::string& path) {
+  const std::string extension = ExtensionOf(path);
+  for (const char* other : {".meta", ".index", ".ckpt", ".h5", ".keras", ".tflite", ".onnx"}) {
+    if (extension != other) continue;
+    return Invalid("graphrw does not write ", other, " files; name a .pb, .pbtxt or .grw file, ",
+                   "or a folder");
   }
-  ASSIGN_OR_RETURN(const std::string text, GraphToText(out.rope().Flatten()));
-  rope.Append(text);
-  return absl::OkStatus();
+  if (fs::path(path).stem() != "saved_model" || extension == ".grw") return absl::OkStatus();
+  return Invalid("that is the name of a SavedModel's own file; name its folder, or another file");
 }
 
 }  // namespace
@@ -70,7 +128,9 @@ std::vector<std::string> StoredModel::DeclaredInputs() const {
   for (const Signature& signature : signatures) {
     for (const Signature::Binding& input : signature.inputs) names.push_back(input.tensor);
   }
-  for (const Asset& asset : assets) names.push_back(asset.tensor);
+  for (const Asset& asset : assets) {
+    if (!asset.tensor.empty()) names.push_back(asset.tensor);
+  }
   return names;
 }
 
@@ -84,42 +144,66 @@ std::vector<std::string> StoredModel::DeclaredOutputs() const {
 }
 
 absl::StatusOr<StoredModel> ReadModel(const std::string& path, const ReadOptions& options) {
-  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path, kMaxMessageBytes));
+  ASSIGN_OR_RETURN(const std::string graph_path, FindGraphFile(path));
+  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(graph_path, kMaxMessageBytes));
   const absl::StatusOr<FileKind> kind = IdentifyModel(file->bytes());
-  if (!kind.ok()) return At(path, kind.status());
-  ASSIGN_OR_RETURN(StoredModel model, ParseGraph(*kind, file, path, options));
-  model.sources.push_back(file);
+  if (!kind.ok()) return At(graph_path, kind.status());
+  absl::StatusOr<StoredModel> model = Parse(graph_path, *kind, file, options);
+  RETURN_IF_ERROR(file->CheckUnchanged());
+  RETURN_IF_ERROR(model.status());
+  model->size_on_disk += std::ssize(file->bytes());
+  model->sources.push_back(file);
   return model;
 }
 
 absl::StatusOr<StoredModel> ParseModel(std::string bytes) {
+  const std::string name = "<bytes>";
+  if (std::ssize(bytes) > kMaxMessageBytes) return Invalid(name, ": it is over 2 GiB");
   const auto held = std::make_shared<const std::string>(std::move(bytes));
-  ASSIGN_OR_RETURN(const FileKind kind, IdentifyModel(*held));
-  return ParseGraph(kind, held, "<bytes>", {});
+  const absl::StatusOr<FileKind> kind = IdentifyModel(*held);
+  if (!kind.ok()) return At(name, kind.status());
+  if (kind->type != MessageType::kGraph) {
+    return Unsupported(name, ": a SavedModel or a checkpoint has other files too; read its path");
+  }
+  ASSIGN_OR_RETURN(StoredModel model, Parse(name, *kind, held, {}));
+  model.size_on_disk = std::ssize(*held);
+  return model;
 }
 
 Format OutputFormat(const std::string& path) {
   if (IsStream(path)) return Format::kBinaryGraph;
-  const std::string extension =
-      absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
-  if (extension.empty()) return Format::kSavedModel;
+  std::error_code ignored;
+  const std::string extension = ExtensionOf(path);
   if (extension == ".grw") return Format::kTextForm;
-  return extension == ".pbtxt" ? Format::kTextGraph : Format::kBinaryGraph;
+  if (extension == ".pbtxt" || extension == ".prototxt" || extension == ".txtpb" ||
+      extension == ".txt") {
+    return Format::kTextGraph;
+  }
+  if (extension == ".pb" || fs::is_regular_file(path, ignored)) return Format::kBinaryGraph;
+  // What follows the dot in "model-1.2" is no extension.
+  const bool has_extension = extension.size() > 1 && absl::ascii_isalpha(extension[1]);
+  return has_extension && !fs::is_directory(path, ignored) ? Format::kBinaryGraph
+                                                           : Format::kSavedModel;
 }
 
 absl::StatusOr<int64_t> WriteModel(const StoredModel& model, const std::string& path,
                                    const WriteOptions& options) {
-  Rope rope;
-  RETURN_IF_ERROR(At(path, Encode(*model.module, OutputFormat(path), options, rope)));
-  RETURN_IF_ERROR(WriteRope(path, rope, model.sources));
-  return rope.size();
+  if (path.empty()) return Invalid("the output's path is empty");
+  const Format format = OutputFormat(path);
+  if (format == Format::kSavedModel) return WriteSavedModel(model, path, options);
+  RETURN_IF_ERROR(At(path, CheckGraphFileName(path)));
+  const absl::StatusOr<Rope> rope = EncodeGraph(model, format, options);
+  if (!rope.ok()) return At(path, rope.status());
+  RETURN_IF_ERROR(WriteRope(path, *rope, model.sources));
+  return rope->size();
 }
 
 absl::StatusOr<std::string> SerializeModel(const StoredModel& model, Format format,
                                            const WriteOptions& options) {
-  Rope rope;
-  RETURN_IF_ERROR(Encode(*model.module, format, options, rope));
-  return rope.Flatten();
+  ASSIGN_OR_RETURN(const Rope rope, EncodeGraph(model, format, options));
+  std::string bytes = rope.Flatten();
+  for (const auto& source : model.sources) RETURN_IF_ERROR(source->CheckUnchanged());
+  return bytes;
 }
 
 }  // namespace graphrw

@@ -26,23 +26,32 @@ absl::string_view FormatName(Format format);
 
 // One way to call a SavedModel.
 struct Signature {
+  // A sparse or other composite tensor, each of whose parts has a binding.
+  struct Composite {
+    std::string key;
+    std::string type_spec;  // Encoded; empty for a sparse tensor.
+    DType dtype = DType::kUnknown;
+    Shape shape;
+  };
   struct Binding {
     std::string key;
     std::string tensor;  // "node" or "node:1".
     // As declared; where the type is unknown, the graph's type and shape are written.
     DType dtype = DType::kUnknown;
     Shape shape = {};
+    std::shared_ptr<const Composite> whole = nullptr;
   };
 
   std::string name;
   std::vector<Binding> inputs;
   std::vector<Binding> outputs;
   std::string method = "tensorflow/serving/predict";
+  std::string extra_fields = {};  // Of its SignatureDef, encoded.
 };
 
 // A file of a SavedModel, such as a vocabulary, whose path the loader feeds to the initializers.
 struct Asset {
-  std::string tensor;
+  std::string tensor;     // Empty where nothing reads it.
   std::string file_name;  // Within the folder `assets`.
 };
 
@@ -64,7 +73,8 @@ struct StoredModel {
   std::vector<Asset> assets;
   std::vector<std::string> tags = {"serve"};
 
-  // The files under `assets` and `assets.extra`, by their paths within the SavedModel.
+  // What lies under `assets` and `assets.extra`, by its path within the SavedModel. A folder is
+  // null.
   std::vector<std::pair<std::string, std::shared_ptr<const MappedFile>>> side_files;
   // What the module's tensors are views of. Nothing is written once one of them has changed.
   std::vector<std::shared_ptr<const MappedFile>> sources;
@@ -82,6 +92,8 @@ struct ReadOptions {
   // checkpoint drops what these do not need, and freezes each variable that the rest never writes.
   std::vector<std::string> inputs = {};
   std::vector<std::string> outputs = {};
+  // Further nodes that must not be dropped, such as those that will be given values or shapes.
+  std::vector<std::string> kept = {};
 };
 
 // The format follows from the content. The module has passed the verifier. An error names `path`.
@@ -94,8 +106,8 @@ struct WriteOptions {
   bool expand_tensors = false;
 };
 
-// A SavedModel for a folder or a path without an extension; text for `.pbtxt` and `.grw`; else a
-// binary GraphDef.
+// A SavedModel for a folder, or for a new path without an extension; text for `.pbtxt` and `.grw`;
+// else a binary GraphDef.
 Format OutputFormat(const std::string& path);
 
 // Writes all of the model, in OutputFormat(path), or changes nothing. Returns the bytes written.

@@ -74,28 +74,6 @@ absl::StatusOr<Tensor> DecodeValueList(DType dtype, Ints shape, absl::string_vie
   return Tensor::Copy(dtype, std::move(shape), elements);
 }
 
-// The content of a string tensor is the length of each string, then all of their bytes.
-absl::StatusOr<Tensor> DecodeStringContent(Ints shape, absl::string_view content) {
-  const int64_t count = *ElementCount(shape);
-  size_t lengths_end = 0;
-  for (int64_t seen = 0; seen < count && lengths_end < content.size(); ++lengths_end) {
-    seen += (content[lengths_end] & 0x80) == 0 ? 1 : 0;
-  }
-  std::vector<int64_t> lengths;
-  RETURN_IF_ERROR(ReadVarints(content.substr(0, lengths_end), lengths));
-  content.remove_prefix(lengths_end);
-  std::vector<std::string> strings;
-  for (const int64_t length : lengths) {
-    if (length < 0 || length > std::ssize(content)) break;
-    strings.emplace_back(content.substr(0, length));
-    content.remove_prefix(length);
-  }
-  if (std::ssize(strings) != count || !content.empty()) {
-    return Invalid("a string tensor's content does not fit its shape");
-  }
-  return Tensor::Strings(std::move(shape), std::move(strings));
-}
-
 void EncodeValueList(const Tensor& tensor, int64_t count, MessageWriter& out) {
   const ValueField list = ValueFieldOf(tensor.dtype());
   const size_t width = ElementSize(tensor.dtype());
@@ -179,6 +157,21 @@ absl::StatusOr<Tensor> ViewOfElements(DType dtype, Ints shape, absl::string_view
   return Tensor::View(dtype, std::move(shape), content, owner);
 }
 
+absl::StatusOr<Tensor> DecodeStrings(Ints shape, absl::string_view content, size_t gap) {
+  ASSIGN_OR_RETURN(const auto lengths, ConsumeVarints(content, *ElementCount(shape)));
+  content = absl::ClippedSubstr(content, gap);
+  std::vector<std::string> strings;
+  for (const uint64_t length : lengths) {
+    if (length > content.size()) break;
+    strings.emplace_back(content.substr(0, length));
+    content.remove_prefix(length);
+  }
+  if (strings.size() != lengths.size() || !content.empty()) {
+    return Invalid("a string tensor's content does not fit its shape");
+  }
+  return Tensor::Strings(std::move(shape), std::move(strings));
+}
+
 absl::StatusOr<Tensor> DecodeTensor(absl::string_view message, const Owner& owner) {
   DType dtype = DType::kUnknown;
   absl::string_view shape_message;
@@ -193,7 +186,7 @@ absl::StatusOr<Tensor> DecodeTensor(absl::string_view message, const Owner& owne
   ASSIGN_OR_RETURN(Ints shape, DecodeExtents(shape_message));
 
   if (dtype == DType::kString) {
-    if (!content.empty()) return DecodeStringContent(std::move(shape), content);
+    if (!content.empty()) return DecodeStrings(std::move(shape), content, 0);
     std::vector<absl::string_view> strings = RepeatedField(message, tensor_proto::kStrings);
     strings.resize(std::min(std::ssize(strings), *ElementCount(shape)));
     return Tensor::Strings(std::move(shape), {strings.begin(), strings.end()});

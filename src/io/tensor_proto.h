@@ -24,6 +24,8 @@ absl::StatusOr<Tensor> DecodeTensor(absl::string_view message, const Owner& owne
 // A view of `content`, which must be exactly the elements of a plain tensor.
 absl::StatusOr<Tensor> ViewOfElements(DType dtype, Ints shape, absl::string_view content,
                                       const Owner& owner);
+// `content` is the length of each string, `gap` bytes to skip, and then the strings.
+absl::StatusOr<Tensor> DecodeStrings(Ints shape, absl::string_view content, size_t gap);
 // A splat is written as one value, unless `expand` is set.
 void EncodeTensor(const Tensor& tensor, bool expand, MessageWriter& out);
 

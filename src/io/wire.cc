@@ -2,6 +2,7 @@
 
 #include <google/protobuf/wire_format_lite.h>
 
+#include "io/limits.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -21,6 +22,18 @@ bool FieldReader::ReadOtherValue() {
   return is_read;
 }
 
+absl::Status CheckFields(absl::string_view message) {
+  FieldReader field(message);
+  while (field.Next()) {
+  }
+  return field.status();
+}
+
+absl::Status CheckMessageSize(const Rope& message) {
+  if (message.size() <= kMaxMessageBytes) return absl::OkStatus();
+  return Invalid("the result is over protobuf's limit of 2 GiB, so TensorFlow could not load it");
+}
+
 absl::Status ReadVarints(absl::string_view packed, std::vector<int64_t>& values) {
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(packed.data()),
                                                 static_cast<int>(packed.size()));
@@ -30,6 +43,18 @@ absl::Status ReadVarints(absl::string_view packed, std::vector<int64_t>& values)
     values.push_back(static_cast<int64_t>(value));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<int64_t>> ConsumeVarints(absl::string_view& bytes, int64_t count) {
+  const absl::string_view within = bytes.substr(0, kMaxMessageBytes);
+  size_t end = 0;
+  for (int64_t seen = 0; seen < count; seen += (within[end++] & 0x80) == 0 ? 1 : 0) {
+    if (end == within.size()) return FieldReader::Damaged();
+  }
+  std::vector<int64_t> values;
+  RETURN_IF_ERROR(ReadVarints(bytes.substr(0, end), values));
+  bytes.remove_prefix(end);
+  return values;
 }
 
 absl::string_view BytesField(absl::string_view message, Tag tag) {

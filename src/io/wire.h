@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "io/rope.h"
 
@@ -81,8 +81,15 @@ class FieldReader {
   size_t end_ = 0;
 };
 
+// Fails unless `message` is a whole number of fields.
+absl::Status CheckFields(absl::string_view message);
+// Fails where `message` is more than protobuf reads.
+absl::Status CheckMessageSize(const Rope& message);
+
 // Appends packed varints to `values`.
 absl::Status ReadVarints(absl::string_view packed, std::vector<int64_t>& values);
+// Takes `count` varints from the start of `bytes`.
+absl::StatusOr<std::vector<int64_t>> ConsumeVarints(absl::string_view& bytes, int64_t count);
 
 // These read a part of a message whose damage would show elsewhere, or is of no consequence. An
 // absent field is empty or zero, and of several the last counts.

@@ -1,0 +1,225 @@
+#include "io/bundle.h"
+
+#include <isa-l/crc.h>
+#include <leveldb/env.h>
+#include <leveldb/iterator.h>
+#include <leveldb/options.h>
+#include <leveldb/table.h>
+
+#include <bit>
+#include <new>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "io/fields.h"
+#include "io/file_kind.h"
+#include "support/names.h"
+#include "support/status.h"
+
+namespace graphrw {
+namespace {
+
+using Rows = std::vector<std::pair<std::string, std::string>>;
+
+constexpr size_t kChecksumBytes = 4;
+
+class TableBytes : public leveldb::RandomAccessFile {
+ public:
+  explicit TableBytes(absl::string_view bytes) : bytes_(bytes) {}
+
+  leveldb::Status Read(uint64_t offset, size_t count, leveldb::Slice* result,
+                       char* /*scratch*/) const override {
+    // Each block has a trailer, so a shorter read comes of a size that overflowed.
+    if (count <= kChecksumBytes || offset > bytes_.size() || count > bytes_.size() - offset) {
+      return leveldb::Status::Corruption("a block lies outside the file");
+    }
+    *result = {bytes_.data() + offset, count};
+    return {};
+  }
+
+ private:
+  absl::string_view bytes_;
+};
+
+// No checksum covers the places of the first blocks, and LevelDB allocates whatever they say.
+bool IsFooterPlausible(absl::string_view table) {
+  constexpr size_t kFooterBytes = 48;
+  constexpr size_t kMagicBytes = 8;
+  if (table.size() < kFooterBytes || !IsTable(table)) return false;
+  std::vector<int64_t> places;
+  const auto footer = table.substr(table.size() - kFooterBytes, kFooterBytes - kMagicBytes);
+  return ReadVarints(footer, places).ok() &&
+         absl::c_all_of(places, [&](uint64_t place) { return place <= table.size(); });
+}
+
+absl::StatusOr<Rows> ReadTable(absl::string_view bytes) try {
+  RETURN_IF_ERROR(RefuseLfsPointer(bytes));
+  if (!IsFooterPlausible(bytes)) return FieldReader::Damaged();
+  TableBytes file(bytes);
+  leveldb::Options options;
+  options.paranoid_checks = true;
+  leveldb::Table* opened = nullptr;
+  if (!leveldb::Table::Open(options, &file, bytes.size(), &opened).ok()) {
+    return FieldReader::Damaged();
+  }
+  const std::unique_ptr<leveldb::Table> table(opened);
+  leveldb::ReadOptions reading;
+  reading.verify_checksums = true;
+  const std::unique_ptr<leveldb::Iterator> row(table->NewIterator(reading));
+  Rows rows;
+  for (row->SeekToFirst(); row->Valid(); row->Next()) {
+    // Keys ascend, which also keeps a block from being listed over and over.
+    if (!rows.empty() && row->key().compare(rows.back().first) <= 0) return FieldReader::Damaged();
+    rows.emplace_back(row->key().ToString(), row->value().ToString());
+  }
+  if (!row->status().ok() || rows.empty() || !rows[0].first.empty()) return FieldReader::Damaged();
+  return rows;
+} catch (const std::bad_alloc&) {
+  return FieldReader::Damaged();
+}
+
+// CRC-32C, in the form in which LevelDB and TensorFlow store it.
+class Checksum {
+ public:
+  void Add(absl::string_view bytes) {
+    for (absl::string_view piece; !bytes.empty(); bytes.remove_prefix(piece.size())) {
+      piece = bytes.substr(0, 1 << 30);
+      state_ = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(piece.data())),
+                           static_cast<int>(piece.size()), state_);
+    }
+  }
+  uint32_t Masked() const { return std::rotr(~state_, 15) + 0xA282EAD8; }
+
+ private:
+  uint32_t state_ = ~uint32_t{0};
+};
+
+// Strings are stored as their lengths, a checksum of those, and their bytes. The checksum of the
+// whole takes each length as four bytes.
+absl::StatusOr<uint32_t> ChecksumOf(DType dtype, int64_t count, absl::string_view data) {
+  Checksum checksum;
+  if (dtype == DType::kString) {
+    ASSIGN_OR_RETURN(const std::vector<int64_t> lengths, ConsumeVarints(data, count));
+    const std::vector<uint32_t> words(lengths.begin(), lengths.end());
+    checksum.Add({reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t)});
+  }
+  checksum.Add(data);
+  return checksum.Masked();
+}
+
+struct Shard {
+  std::string name;
+  Bundle::Bytes bytes;
+  int64_t unclaimed = 0;  // No two tensors share bytes, which bounds the work of checking them.
+};
+
+absl::StatusOr<std::vector<Shard>> OpenShards(const std::string& prefix, absl::string_view header,
+                                              const Bundle::Opener& open) {
+  if (IntegerField(header, bundle_header::kIsBigEndian) != 0) {
+    return Unsupported(prefix, ".index: it was written by a big-endian machine");
+  }
+  const int64_t count = IntegerField(header, bundle_header::kShardCount);
+  std::vector<Shard> shards;
+  for (int64_t index = 0; index < count; ++index) {
+    const std::string suffix = absl::StrFormat(".data-%05d-of-%05d", index, count);
+    absl::StatusOr<Bundle::Bytes> bytes = open(suffix);
+    if (absl::IsNotFound(bytes.status())) {
+      return absl::NotFoundError(absl::StrCat(
+          prefix, suffix, ": this shard of the checkpoint is missing; copy the model again"));
+    }
+    RETURN_IF_ERROR(bytes.status());
+    RETURN_IF_ERROR(At(prefix + suffix, RefuseLfsPointer(bytes->view)));
+    shards.push_back({prefix + suffix, *bytes, std::ssize(bytes->view)});
+  }
+  return shards;
+}
+
+}  // namespace
+
+absl::StatusOr<Bundle::Entry> Bundle::DecodeEntry(absl::string_view message) {
+  Entry entry;
+  entry.dtype = static_cast<DType>(IntegerField(message, bundle_entry::kDType));
+  ASSIGN_OR_RETURN(entry.shape, DecodeExtents(BytesField(message, bundle_entry::kShape)));
+  for (absl::string_view part : RepeatedField(message, bundle_entry::kSlice)) {
+    ASSIGN_OR_RETURN(entry.parts.emplace_back(), Slice::Decode(part, entry.shape));
+  }
+  return entry;
+}
+
+absl::StatusOr<Bundle> Bundle::Open(const std::string& prefix, const Opener& open) {
+  const std::string index_name = prefix + ".index";
+  ASSIGN_OR_RETURN(const Bytes index, open(".index"));
+  const absl::StatusOr<Rows> rows = ReadTable(index.view);
+  if (!rows.ok()) return At(index_name, rows.status());
+  ASSIGN_OR_RETURN(std::vector<Shard> shards, OpenShards(prefix, rows->front().second, open));
+
+  Bundle bundle;
+  for (const auto& [key, message] : absl::MakeSpan(*rows).subspan(1)) {
+    absl::StatusOr<Entry> entry = DecodeEntry(message);
+    const uint64_t shard_index = IntegerField(message, bundle_entry::kShard);
+    if (entry.ok() && entry->parts.empty() && shard_index >= shards.size()) {
+      entry = Invalid("it is in a shard that the index does not list");
+    }
+    if (!entry.ok()) return At(absl::StrCat(index_name, ": ", Quoted(key)), entry.status());
+    if (entry->parts.empty()) {
+      Shard& shard = shards[shard_index];
+      const uint64_t size = IntegerField(message, bundle_entry::kSize);
+      const absl::string_view data =
+          absl::ClippedSubstr(shard.bytes.view, IntegerField(message, bundle_entry::kOffset), size);
+      shard.unclaimed -= std::ssize(data);
+      // A variant has a layout of its own, and is never read.
+      if (data.size() != size || shard.unclaimed < 0 ||
+          (entry->dtype != DType::kVariant &&
+           ChecksumOf(entry->dtype, *ElementCount(entry->shape), data) !=
+               absl::StatusOr<uint32_t>(IntegerField(message, bundle_entry::kChecksum)))) {
+        return absl::DataLossError(absl::StrCat(shard.name, ": this shard of the checkpoint is ",
+                                                data.size() != size
+                                                    ? "cut short, before the end of "
+                                                    : "corrupt: the checksum fails for ",
+                                                Quoted(key), "; copy the model again"));
+      }
+      entry->data = {data, shard.bytes.owner};
+    }
+    if (key[0] != '\0') bundle.keys_.push_back(key);
+    bundle.entries_.emplace(key, *std::move(entry));
+  }
+  return bundle;
+}
+
+absl::StatusOr<Tensor> Bundle::TensorOf(const Entry& entry) {
+  if (entry.dtype == DType::kString) {
+    return DecodeStrings(entry.shape, entry.data.view, kChecksumBytes);
+  }
+  if (ElementSize(entry.dtype) == 0) {
+    return Unsupported("its type, ", DTypeName(entry.dtype), ", cannot be read");
+  }
+  return ViewOfElements(entry.dtype, entry.shape, entry.data.view, entry.data.owner);
+}
+
+absl::StatusOr<Tensor> Bundle::Read(absl::string_view key, absl::string_view slice) const {
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) return Invalid("the checkpoint has no ", Quoted(key));
+  const Entry& entry = found->second;
+  absl::StatusOr<Tensor> tensor = [&]() -> absl::StatusOr<Tensor> {
+    ASSIGN_OR_RETURN(const Slice wanted, Slice::Parse(slice, entry.shape));
+    std::vector<std::pair<Slice, Tensor>> parts;
+    if (entry.parts.empty()) {
+      ASSIGN_OR_RETURN(Tensor whole, TensorOf(entry));
+      parts.emplace_back(Slice::Whole(entry.shape), std::move(whole));
+    }
+    for (const Slice& part : entry.parts) {
+      if (!part.Meets(wanted, entry.shape)) continue;
+      const auto stored = entries_.find(part.Key(key));
+      if (stored == entries_.end() || stored->second.dtype != entry.dtype ||
+          stored->second.shape != part.ExtentsIn(entry.shape)) {
+        return Invalid("a part of it is missing");
+      }
+      ASSIGN_OR_RETURN(Tensor piece, TensorOf(stored->second));
+      parts.emplace_back(part, std::move(piece));
+    }
+    return Assemble(entry.dtype, entry.shape, wanted, parts);
+  }();
+  return tensor.ok() ? tensor : At("the checkpoint's " + Quoted(key), tensor.status());
+}
+
+}  // namespace graphrw

@@ -1,0 +1,50 @@
+// A checkpoint's tensors: an index, which is a LevelDB table, and shards of raw bytes.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "io/bundle_slices.h"
+#include "io/tensor_proto.h"
+#include "ir/tensor.h"
+
+namespace graphrw {
+
+class Bundle {
+ public:
+  struct Bytes {
+    absl::string_view view;
+    Owner owner;
+  };
+  // Gives the file whose name ends in `suffix`, such as ".index".
+  using Opener = std::function<absl::StatusOr<Bytes>(const std::string& suffix)>;
+
+  // Verifies every checksum. An error names the file, which is `prefix` and a suffix.
+  static absl::StatusOr<Bundle> Open(const std::string& prefix, const Opener& open);
+
+  // Sorted, and without the keys of a partitioned tensor's parts.
+  const std::vector<std::string>& keys() const { return keys_; }
+  // As a CheckpointReader. A tensor that is stored in one piece is a view of its shard.
+  absl::StatusOr<Tensor> Read(absl::string_view key, absl::string_view slice = "") const;
+
+ private:
+  struct Entry {
+    DType dtype = DType::kUnknown;
+    Ints shape;
+    Bytes data;
+    std::vector<Slice> parts;  // Where there are any, each has an entry that holds the data.
+  };
+
+  static absl::StatusOr<Entry> DecodeEntry(absl::string_view message);
+  static absl::StatusOr<Tensor> TensorOf(const Entry& entry);
+
+  std::vector<std::string> keys_;
+  absl::flat_hash_map<std::string, Entry> entries_;
+};
+
+}  // namespace graphrw

@@ -1,0 +1,31 @@
+// What a MetaGraphDef says about its graph: how to start it and how to call it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "io/model_file.h"
+#include "io/wire.h"
+
+namespace graphrw {
+
+struct MetaGraph {
+  absl::string_view graph;  // A GraphDef.
+  std::vector<std::string> tags;
+  std::string restore_op;
+  // What a SavedModel's loader runs after restoring.
+  std::vector<std::string> main_ops;
+  // What the user of a checkpoint runs after restoring.
+  std::vector<std::string> local_initializers;
+  std::vector<Signature> signatures;  // By name, and each one's bindings by key.
+  std::vector<Asset> assets;
+};
+
+absl::StatusOr<MetaGraph> DecodeMetaGraph(absl::string_view message);
+
+// Appends the fields of a MetaGraphDef that both of TensorFlow's loaders open.
+absl::Status EncodeMetaGraph(const StoredModel& model, bool expand, MessageWriter& out);
+
+}  // namespace graphrw

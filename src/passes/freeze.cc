@@ -1,0 +1,227 @@
+#include "passes/freeze.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "passes/bookkeeping.h"
+#include "passes/colocation.h"
+#include "passes/control_flow.h"
+#include "passes/freeze_restore.h"
+#include "support/names.h"
+#include "support/status.h"
+
+namespace graphrw {
+namespace {
+
+// The state that some nodes of the main graph can reach, in the functions that they call too.
+struct Reach {
+  absl::flat_hash_set<const Node*> nodes;
+  absl::flat_hash_set<std::string> states;  // By StateName.
+  bool has_unknown_op = false;
+  bool has_hidden_state = false;  // An opaque function may find any state by its name.
+
+  void Add(const Module& module, std::vector<Node*> pending) {
+    nodes.insert(pending.begin(), pending.end());
+    absl::flat_hash_set<const Function*> seen;
+    std::vector<const Function*> functions;
+    auto reach = [&](absl::string_view name) {
+      const Function* function = module.FindFunction(name);
+      if (function != nullptr && seen.insert(function).second) functions.push_back(function);
+    };
+    for (size_t next = 0;; pending = functions[next++]->body.AllNodes()) {
+      for (const Node* node : pending) {
+        if (std::string name = StateName(*node); !name.empty()) states.insert(std::move(name));
+        has_unknown_op = has_unknown_op || !node->op().is_registered();
+        module.ForEachFunctionName(*node, reach);
+      }
+      if (next == functions.size()) break;
+      const Function& function = *functions[next];
+      has_unknown_op = has_unknown_op || function.is_opaque();
+      has_hidden_state = has_hidden_state || absl::StrContains(function.opaque, "shared_name");
+      absl::c_for_each(function.opaque_references, reach);
+    }
+  }
+
+  bool Includes(const Value* handle) const {
+    const Node& source = HandleBehind(*handle);
+    return MayBeHandle(handle) &&
+           (has_hidden_state || nodes.contains(&source) || states.contains(StateName(source)));
+  }
+};
+
+// Null unless `writer` assigns a constant to a variable.
+const Tensor* AssignedConstant(const Node& writer) {
+  if (!writer.Is("Assign") && !writer.Is("AssignVariableOp")) return nullptr;
+  return HandleBehind(*writer.operand(1)).output()->constant();
+}
+
+// Makes the group `start` run `restore`, before any of its members that use the restored state.
+// Those are replaced by copies, since a caller who shares one must not restore the state again.
+void RunAfter(Graph& graph, Node* restore, Node* start) {
+  absl::flat_hash_set<std::string> restored;
+  for (const Node* node : Ancestry({restore})) restored.insert(StateName(*node));
+  restored.erase("");
+  std::vector<Node*> users = Ancestry({start});
+  absl::flat_hash_set<const Node*> unvisited(users.begin() + 1, users.end());
+  std::erase_if(users, [&](const Node* node) { return !restored.contains(StateName(*node)); });
+  const size_t handle_count = users.size();
+  absl::flat_hash_map<Node*, Node*> copies;
+  for (size_t next = 0; next < users.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows.
+    users[next]->ForEachSuccessor([&](Node* user) {
+      if (unvisited.erase(user) > 0) copies[users.emplace_back(user)] = graph.AddCopyOf(*user);
+    });
+  }
+  auto latest = [&](Node* node) { return copies.contains(node) ? copies.at(node) : node; };
+  for (Node* user : absl::MakeSpan(users).subspan(handle_count)) {
+    Values operands = user->operands();
+    for (Value*& operand : operands) {
+      if (restored.contains(StateName(*operand->producer())))
+        graph.AddControl(latest(user), restore);
+      operand = latest(operand->producer())->output(operand->port());
+    }
+    graph.SetOperands(latest(user), operands);
+    for (Node* control : user->controls()) graph.AddControl(latest(user), latest(control));
+  }
+  const Nodes members = start->controls();
+  while (start->control_count() > 0) Graph::RemoveControl(start, 0);
+  for (Node* member : members) graph.AddControl(start, latest(member));
+  graph.AddControl(start, restore);
+}
+
+class Freezer {
+ public:
+  Freezer(Module& module, const ModelUse& use) : module_(module), graph_(module.graph), use_(use) {}
+
+  absl::StatusOr<Node*> Run() {
+    const absl::flat_hash_set<const Value*> fed(use_.fed.begin(), use_.fed.end());
+    served_.Add(module_, Ancestry(use_.fetched, [&](const Value& value) {
+                  return !fed.contains(&value) || value.producer()->op().role() == Op::kInput;
+                }));
+    live_ = served_;
+    const bool initializes = AreInitializersNeeded();
+    if (initializes) live_.Add(module_, Ancestry(use_.initializers));
+    ASSIGN_OR_RETURN(std::vector<Node*> writers, NeededWriters());
+    RETURN_IF_ERROR(TakeAssignments(writers));
+
+    // Nodes are about to be replaced, and only edges follow that.
+    std::vector<Node*> interface = use_.fetched;
+    absl::c_copy(use_.kept, std::back_inserter(interface));
+    for (const Value* value : use_.fed) interface.push_back(value->producer());
+    Node* anchor = Group("", interface);
+    Node* restore = Group("restore", writers);
+    Node* start = Group("initialize", initializes ? use_.initializers : std::vector<Node*>());
+    KeepOnly({anchor, restore, start});
+
+    const absl::flat_hash_set<std::string> frozen = FreezeVariables(module_, values_);
+    for (Node* variable : variables_) {
+      if (variable->is_erased() || frozen.contains(StateName(*variable))) continue;
+      graph_.AddControl(restore, Assign(variable, values_.at(StateName(*variable))));
+    }
+    if (restore->control_count() > 0) RunAfter(graph_, restore, start);
+    const bool has_state = start->control_count() > 0;
+    KeepOnly({anchor, has_state ? start : anchor});
+    graph_.Erase(anchor);
+    DropStaleColocation(graph_.AllNodes());
+    return has_state ? start : nullptr;
+  }
+
+ private:
+  bool AreInitializersNeeded() const {
+    const std::vector<Node*> nodes = Ancestry(use_.initializers);
+    Reach reach;
+    reach.Add(module_, nodes);
+    auto is_served_state = [&](const std::string& name) { return served_.states.contains(name); };
+    auto gives_served_handle = [&](const Node* node) {
+      return served_.nodes.contains(node) && absl::c_any_of(node->outputs(), MayBeHandle);
+    };
+    return reach.has_unknown_op || (served_.has_hidden_state && !reach.states.empty()) ||
+           absl::c_any_of(reach.states, is_served_state) ||
+           absl::c_any_of(nodes, gives_served_handle);
+  }
+
+  absl::StatusOr<std::vector<Node*>> NeededWriters() {
+    if (use_.restore == nullptr) return std::vector<Node*>();
+    std::vector<bool> in_use(graph_.id_bound());
+    for (const Node* node : live_.nodes) in_use[node->id()] = true;
+    ASSIGN_OR_RETURN(std::vector<Node*> writers,
+                     FindRestoringWriters(module_, use_.restore, in_use));
+    std::erase_if(writers, [&](const Node* writer) {
+      return absl::c_none_of(writer->operands(), [&](Value* v) { return live_.Includes(v); });
+    });
+    RETURN_IF_ERROR(ReadRestoredValues(graph_, writers, use_.read_checkpoint));
+    return writers;
+  }
+
+  // Moves the plain assignments from `writers` to `values_`.
+  absl::Status TakeAssignments(std::vector<Node*>& writers) {
+    std::vector<Node*> others;
+    for (Node* writer : writers) {
+      const Tensor* value = live_.has_hidden_state ? nullptr : AssignedConstant(*writer);
+      const Node& variable = HandleBehind(*writer->operand(0));
+      const std::string name = StateName(variable);
+      if (value == nullptr || name.empty() || !live_.nodes.contains(&variable)) {
+        others.push_back(writer);
+        continue;
+      }
+      // In old graphs an empty shape may mean that it is unknown.
+      const Shape declared = variable.attr("shape").as_shape();
+      if (declared.rank() > 0 && !declared.CompatibleWith(Shape::Of(value->shape())) &&
+          (writer->Is("AssignVariableOp") || writer->attr("validate_shape").as_bool())) {
+        return Invalid("variable ", Quoted(variable.name()), " has the shape ", declared.ToString(),
+                       ", but the checkpoint gives it ", Shape::Of(value->shape()).ToString());
+      }
+      if (values_.emplace(name, *value).second) variables_.push_back(graph_.node(variable.id()));
+    }
+    writers = std::move(others);
+    return absl::OkStatus();
+  }
+
+  Node* Group(absl::string_view name, const std::vector<Node*>& members) {
+    Node* group = graph_.AddBare(Op::Named("NoOp"), {}, {});
+    graph_.SetName(group, name, Naming::kPreferred);
+    for (Node* member : members) graph_.AddControl(group, member);
+    return group;
+  }
+
+  void KeepOnly(const std::vector<Node*>& roots) {
+    std::vector<bool> is_kept(graph_.id_bound());
+    for (const Node* node : Ancestry(roots)) is_kept[node->id()] = true;
+    std::vector<Node*> dead = graph_.AllNodes();
+    std::erase_if(dead, [&](const Node* node) { return is_kept[node->id()]; });
+    graph_.EraseAll(dead);
+    RemoveUnusedFunctions(module_);
+  }
+
+  Node* Assign(Node* variable, const Tensor& tensor) {
+    Value* value = graph_.AddConstant(tensor);
+    const DType dtype = tensor.dtype();
+    Node* node =
+        variable->output()->is_reference()
+            ? graph_.AddBare(Op::Named("Assign"), {{"T", dtype}, {"validate_shape", false}},
+                             {ReferenceTo(dtype)})
+            : graph_.AddBare(Op::Named("AssignVariableOp"), {{"dtype", dtype}}, {});
+    graph_.SetOperands(node, {variable->output(), value});
+    for (Node* added : {node, value->producer()}) {
+      Graph::ShareName(added, *variable, Naming::kDerived);
+      Graph::ShareDevice(added, *variable);
+    }
+    return node;
+  }
+
+  Module& module_;
+  Graph& graph_;
+  const ModelUse& use_;
+  Reach served_;  // By callers.
+  Reach live_;    // By them or by the initializers that they need.
+  absl::flat_hash_map<std::string, Tensor> values_;
+  std::vector<Node*> variables_;  // One for each of `values_`.
+};
+
+}  // namespace
+
+absl::StatusOr<Node*> Freeze(Module& module, const ModelUse& use) {
+  return Freezer(module, use).Run();
+}
+
+}  // namespace graphrw

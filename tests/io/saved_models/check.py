@@ -1,0 +1,80 @@
+"""`check.py GRAPHRW` optimizes each of models.py, and calls it through both of TensorFlow's loaders."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import models
+import numpy as np
+import tensorflow as tf
+import tensorflow.compat.v1 as tf1
+
+CALLS = np.array([[0.4, -1.0], [-0.9, 2.0], [0.1, 0.3]], "float32")
+FREEZES = {"counter", "control_flow", "reference_variables", "composite_outputs"}
+
+
+def arrays(outputs):
+    return [np.asarray(part) for part in tf.nest.flatten(outputs, expand_composites=True)]
+
+
+def tensor_names(info):
+    if info.HasField("coo_sparse"):
+        return [name for _, name in info.coo_sparse.ListFields()]
+    return [part.name for part in info.composite_tensor.components] or info.name
+
+
+def call_in_session(path):
+    """As TensorFlow Serving and the C API do."""
+    with tf1.Session(graph=tf.Graph()) as session:
+        signatures = tf1.saved_model.load(session, ["serve"], str(path)).signature_def
+        return {
+            (name, index): session.run(
+                {key: tensor_names(info) for key, info in signature.outputs.items()},
+                {signature.inputs["x"].name: x},
+            )
+            for index, x in enumerate(CALLS)
+            for name, signature in sorted(signatures.items())
+            if signature.inputs
+        }
+
+
+def call_in_python(path):
+    model = tf.saved_model.load(str(path))
+    return {
+        (name, index): model.signatures[name](x=tf.constant(x))
+        for index, x in enumerate(CALLS)
+        for name in sorted(model.signatures)
+    }
+
+
+def assert_same(expected, actual):
+    tf.nest.assert_same_structure(expected, actual)
+    for wanted, got in zip(arrays(expected), arrays(actual), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-6, strict=True)
+
+
+def check(graphrw, original):
+    def optimize(source, output):
+        command = [graphrw, "optimize", str(source), "-o", str(output)]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    once, twice = original.with_name("once"), original.with_name("twice")
+    for source, output in ((original, once), (once, twice)):
+        done = optimize(source, output)
+        assert done.returncode == 0, done.stderr
+        for call in (call_in_session, call_in_python):
+            assert_same(call(original), call(output))
+
+    done = optimize(original, original.with_name("frozen.pb"))
+    assert (done.returncode == 0) == (original.name in FREEZES), done.stderr
+    assert done.returncode == 0 or "name a folder" in done.stderr, done.stderr
+
+
+if __name__ == "__main__":
+    for model in models.MODELS:
+        if model is not models.checkpoint:
+            with tempfile.TemporaryDirectory() as folder:
+                model(Path(folder, model.__name__))
+                check(sys.argv[1], Path(folder, model.__name__))
+            print(f"{model.__name__}: right", flush=True)
