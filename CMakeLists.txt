@@ -17,7 +17,7 @@ find_library(GRAPHRW_ISAL isal REQUIRED)
 
 # The op table, the schema and the rules travel inside the library.
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     patterns/*.rules patterns/*.target proto/*.proto src/*.tsv)
+     patterns/*.rules patterns/*.target proto/*.proto src/*.tsv src/*.html)
 list(TRANSFORM embedded_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
 add_custom_command(
   OUTPUT embedded.cc
@@ -42,6 +42,11 @@ target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash
   PRIVATE Eigen3::Eigen protobuf::libprotobuf Threads::Threads leveldb isal)
+  PRIVATE Eigen3::Eigen protobuf::libprotobuf Threads::Threads)
+set_source_files_properties(src/api/model.cc PROPERTIES
+  COMPILE_DEFINITIONS GRAPHRW_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(src/cli)
 
 if(GRAPHRW_BUILD_TESTS)
   enable_testing()

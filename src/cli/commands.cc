@@ -1,0 +1,183 @@
+#include "cli/commands.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include "cli/json.h"
+#include "cli/rule_list.h"
+#include "cli/terminal.h"
+#include "cli/text.h"
+#include "ir/text_form.h"
+#include "support/status.h"
+
+namespace graphrw::cli {
+namespace {
+
+template <typename Work>
+auto WithProgress(const char* activity, Work work) {
+  const Progress progress(activity);
+  return work();
+}
+
+// Neither need exist yet.
+bool IsSamePath(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  auto resolve = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  return std::filesystem::equivalent(a, b, ignored) || (resolve(a) == resolve(b) && !ignored);
+}
+
+}  // namespace
+
+ExitStatus Commands::Execute(Command command) {
+  Result result;
+  try {
+    result = (this->*command)();
+  } catch (const std::bad_alloc&) {
+    result = absl::ResourceExhaustedError("out of memory");
+  }
+  // A changed input is the cause of whatever else went wrong. Saving has checked for one, and may
+  // since have replaced the input itself.
+  for (const Model& model : models_) {
+    if (result.ok() && !arguments_.output.empty()) break;
+    if (absl::Status status = model.CheckFilesUnchanged(); !status.ok()) result = status;
+  }
+  if (result.ok() && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
+    result = Invalid("cannot write to stdout: ", std::strerror(errno));
+  }
+  if (!result.ok()) PrintError(result.status().message());
+  return result.value_or(kFailed);
+}
+
+absl::StatusOr<Model*> Commands::Load(const std::string& path) {
+  const Progress progress("reading");
+  ModelOptions options = arguments_.model;
+  if (!arguments_.output.empty()) options.all_signatures = Model::SavesAsFolder(arguments_.output);
+  ASSIGN_OR_RETURN(Model model, Model::Load(path, options));
+  return &models_.emplace_back(std::move(model));
+}
+
+absl::StatusOr<Model*> Commands::LoadPart(const std::string& path) {
+  ASSIGN_OR_RETURN(Model* const model, Load(path));
+  const ModelOptions& options = arguments_.model;
+  if (!options.inputs.empty() || !options.outputs.empty() || !options.shapes.empty() ||
+      !options.constants.empty()) {
+    RETURN_IF_ERROR(model->Prune());
+  }
+  return model;
+}
+
+absl::StatusOr<int64_t> Commands::Save(Model& model) const {
+  const Progress progress("writing");
+  return model.Save(arguments_.output);
+}
+
+template <typename... Results>
+void Commands::Show(const Results&... results) const {
+  if (arguments_.json) {
+    PrintJson(results...);
+  } else {
+    PrintText(results..., arguments_.shows_all);
+  }
+}
+
+Commands::Result Commands::Optimize() {
+  const std::string& page = arguments_.optimize.html_path;
+  if (!page.empty() &&
+      (IsSamePath(page, arguments_.input) || IsSamePath(page, arguments_.output))) {
+    return Invalid(page, ": the report needs a file of its own, not the model's");
+  }
+  ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
+  ASSIGN_OR_RETURN(Model* const model, Load(arguments_.input));
+  ASSIGN_OR_RETURN(const Report report, WithProgress("optimizing", [&] {
+                     return graphrw::Optimize(*model, rules, arguments_.optimize);
+                   }));
+  ASSIGN_OR_RETURN(const int64_t bytes, Save(*model));
+  Show(report, Files{arguments_.input, model->loaded_size(), arguments_.output, bytes});
+  return kDone;
+}
+
+Commands::Result Commands::Inspect() {
+  std::optional<Rules> rules;
+  if (arguments_.checks_target) {
+    ASSIGN_OR_RETURN(rules, Rules::Load(arguments_.rules));
+  }
+  arguments_.model.all_signatures = true;
+  ASSIGN_OR_RETURN(Model* const model, Load(arguments_.input));
+  ASSIGN_OR_RETURN(const Inspection inspection, WithProgress("inspecting", [&] {
+                     return graphrw::Inspect(*model, rules ? &*rules : nullptr);
+                   }));
+  Show(inspection);
+  return kDone;
+}
+
+Commands::Result Commands::Convert() {
+  ASSIGN_OR_RETURN(Model* const model, LoadPart(arguments_.input));
+  RETURN_IF_ERROR(Save(*model).status());
+  return kDone;
+}
+
+Commands::Result Commands::Print() {
+  ASSIGN_OR_RETURN(Model* const model, LoadPart(arguments_.input));
+  if (arguments_.as_dot) {
+    ASSIGN_OR_RETURN(const std::string dot, ToDot(*model, arguments_.dot));
+    Write(dot);
+    return kDone;
+  }
+  if (arguments_.shows_shapes) InferShapes(*model);
+  PrintModule(model->module(),
+              {.abbreviate_weights = !arguments_.shows_all, .show_shapes = arguments_.shows_shapes},
+              Write);
+  return kDone;
+}
+
+Commands::Result Commands::Match() {
+  ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
+  ASSIGN_OR_RETURN(Model* const model, LoadPart(arguments_.input));
+  ASSIGN_OR_RETURN(const std::vector<graphrw::Match> matches, WithProgress("matching", [&] {
+                     return FindMatches(*model, rules, arguments_.pattern);
+                   }));
+  Show(matches);
+  return kDone;
+}
+
+Commands::Result Commands::Explain() {
+  ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
+  ASSIGN_OR_RETURN(Model* const model, Load(arguments_.input));
+  ASSIGN_OR_RETURN(const Explanation explanation, WithProgress("optimizing", [&] {
+                     return graphrw::Explain(*model, rules, arguments_.question);
+                   }));
+  Show(explanation);
+  return kDone;
+}
+
+Commands::Result Commands::Scramble() {
+  if (IsSamePath(arguments_.input, arguments_.output)) {
+    return Invalid(arguments_.output, ": scrambling a model over itself would lose its weights");
+  }
+  ASSIGN_OR_RETURN(Model* const model, LoadPart(arguments_.input));
+  ASSIGN_OR_RETURN(const Scrambling summary, WithProgress("scrambling", [&] {
+                     return graphrw::Scramble(*model, arguments_.seed);
+                   }));
+  RETURN_IF_ERROR(Save(*model).status());
+  Show(summary);
+  return kDone;
+}
+
+Commands::Result Commands::ListRules() {
+  if (arguments_.as_markdown) {
+    RETURN_IF_ERROR(PrintRulePage());
+    return kDone;
+  }
+  ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
+  Show(rules);
+  return kDone;
+}
+
+}  // namespace graphrw::cli

@@ -1,0 +1,69 @@
+// What each command does, once its arguments are parsed.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "graphrw/graphrw.h"
+
+namespace graphrw::cli {
+
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
+
+// Each command reads those that it has options for.
+struct Arguments {
+  std::string input;
+  std::string output;
+  ModelOptions model;
+  RuleOptions rules;
+  bool json = false;
+
+  OptimizeOptions optimize;
+  bool checks_target = false;
+  std::string pattern;
+  Question question;
+  bool shows_all = false;
+  bool shows_shapes = false;
+  bool as_dot = false;
+  DotOptions dot;
+  bool as_markdown = false;
+  uint64_t seed = 0;
+};
+
+class Commands {
+ public:
+  // An error has not been printed yet; the reason for kFailed has.
+  using Result = absl::StatusOr<ExitStatus>;
+  using Command = Result (Commands::*)();
+
+  explicit Commands(Arguments arguments) : arguments_(std::move(arguments)) {}
+
+  // Runs `command`, and makes sure that its input stayed whole and its output arrived.
+  ExitStatus Execute(Command command);
+
+  Result Optimize();
+  Result Inspect();
+  Result Convert();
+  Result Print();
+  Result Match();
+  Result Explain();
+  Result Scramble();
+  Result ListRules();
+
+ private:
+  absl::StatusOr<Model*> Load(const std::string& path);
+  // For a command that takes the whole model, unless the user picks a part.
+  absl::StatusOr<Model*> LoadPart(const std::string& path);
+  absl::StatusOr<int64_t> Save(Model& model) const;
+  template <typename... Results>
+  void Show(const Results&... results) const;
+
+  Arguments arguments_;
+  // They outlive the command, since freeing a large graph takes longer than exiting.
+  std::deque<Model> models_;
+};
+
+}  // namespace graphrw::cli

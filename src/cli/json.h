@@ -1,0 +1,18 @@
+// Results, for programs: one JSON object on stdout. docs/command-line.md lists the keys.
+#pragma once
+
+#include <vector>
+
+#include "cli/text.h"
+#include "graphrw/graphrw.h"
+
+namespace graphrw::cli {
+
+void PrintJson(const Report& report, const Files& files);
+void PrintJson(const Inspection& inspection);
+void PrintJson(const std::vector<Match>& matches);
+void PrintJson(const Explanation& explanation);
+void PrintJson(const Scrambling& summary);
+void PrintJson(const Rules& rules);
+
+}  // namespace graphrw::cli

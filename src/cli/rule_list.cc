@@ -1,0 +1,77 @@
+#include "cli/rule_list.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "cli/terminal.h"
+#include "support/status.h"
+
+namespace graphrw::cli {
+namespace {
+
+constexpr absl::string_view kPageHeader = R"(# The built-in rules
+
+`./dev docs` generates this page from the rule files. `graphrw rules list --target T` shows the
+rules of one target, and `--enable` and `--disable` take these names. A rule that is not marked
+otherwise is on for every target. [Writing rules](writing-rules.md) describes the language.
+)";
+
+std::string FileOf(const Rule& rule) { return rule.location.substr(0, rule.location.rfind(':')); }
+
+std::string LawOf(const Rule& rule) { return absl::StrReplaceAll(rule.law, {{"\n", " "}}); }
+
+}  // namespace
+
+void PrintText(const Rules& rules, bool /*shows_all*/) {
+  std::map<std::string, Table> files;
+  int enabled = 0;
+  for (const Rule& rule : rules.all()) {
+    const bool is_on = rules.IsEnabled(rule);
+    enabled += is_on ? 1 : 0;
+    Table& table = files.try_emplace(FileOf(rule), "ll").first->second;
+    table.Add({rule.name, (is_on ? "" : "(off) ") + LawOf(rule)});
+  }
+  PrintLine(
+      absl::StrCat(enabled, " of ", rules.all().size(), " rules are on for ", rules.target_name()));
+  for (const auto& [file, table] : files) {
+    PrintHeading(file);
+    table.Print();
+  }
+}
+
+absl::Status PrintRulePage() {
+  struct Entry {
+    Rule rule;
+    std::vector<std::string> targets;  // Those for which it is on.
+  };
+  std::map<std::string, std::vector<Entry>> files;
+  const std::vector<std::string> targets = Rules::BuiltInTargets();
+  for (const std::string& target : targets) {
+    ASSIGN_OR_RETURN(const Rules rules, Rules::Load({.target = target}));
+    for (const Rule& rule : rules.all()) {
+      std::vector<Entry>& entries = files[FileOf(rule)];
+      auto entry = absl::c_find_if(entries, [&](auto& old) { return old.rule.name == rule.name; });
+      if (entry == entries.end()) entry = entries.insert(entry, {rule, {}});
+      if (rules.IsEnabled(rule)) entry->targets.push_back(target);
+    }
+  }
+
+  Write(kPageHeader);
+  for (const auto& [file, entries] : files) {
+    Write(absl::StrCat("\n## [", file, "](../", file, ")\n\n| Rule | Law |\n|---|---|\n"));
+    for (const auto& [rule, on_for] : entries) {
+      const std::string mark = on_for.empty()      ? " (opt-in)"
+                               : on_for == targets ? ""
+                                                   : " (" + absl::StrJoin(on_for, ", ") + ")";
+      Write(absl::StrCat("| `", rule.name, "`", mark, " | ",
+                         absl::StrReplaceAll(LawOf(rule), {{"|", "\\|"}}), " |\n"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace graphrw::cli

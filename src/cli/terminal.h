@@ -1,0 +1,59 @@
+// Writing to the user. Results go to stdout, and messages to stderr.
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+namespace graphrw::cli {
+
+// Bytes for stdout, as they are.
+void Write(absl::string_view text);
+
+enum class Style { kPlain, kHeading, kGood, kBad };
+
+// A line of stdout. Text from a model cannot drive the terminal, and a style shows only on one.
+void PrintLine(absl::string_view text, Style style = Style::kPlain);
+// A heading, after an empty line.
+void PrintHeading(absl::string_view text);
+
+// "graphrw: error: ...", on stderr. `message` may have several lines.
+void PrintError(absl::string_view message);
+
+// Rows whose columns line up.
+class Table {
+ public:
+  // A letter for each column: `l` or `r`, to align it left or right.
+  explicit Table(absl::string_view alignment) : alignment_(alignment) {}
+
+  void Add(std::vector<std::string> row) { rows_.push_back(std::move(row)); }
+  void Print(absl::string_view indent = "  ") const;
+
+ private:
+  absl::string_view alignment_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+// While it lives, and once the program has run for a second, shows `activity` and the time on a
+// line of stderr. It does nothing unless that is a terminal.
+class Progress {
+ public:
+  explicit Progress(const char* activity);
+  ~Progress();
+
+ private:
+  void Show(const char* activity);
+
+  std::mutex mutex_;
+  std::condition_variable stop_requested_;
+  bool stops_ = false;
+  std::thread thread_;
+};
+
+}  // namespace graphrw::cli
