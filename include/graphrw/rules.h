@@ -1,6 +1,7 @@
 // Choosing a target and the rules to optimize with.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,18 +10,42 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "rewrite/helpers.h"
-#include "rewrite/rewriter.h"
+#include "rewrite/outcome.h"
 #include "rewrite/rule.h"
 
 namespace graphrw {
 
 class RuleSet;
 
+// How a rule written in C++ changes a graph: it builds nodes, then asks for its root to be replaced.
+// What it has built is thrown away if it declines.
+class Edit {
+ public:
+  explicit Edit(Rewriter& rewriter) : rewriter_(rewriter) {}
+
+  // The attributes that follow from the operands, such as `T`, are filled in.
+  absl::StatusOr<Node*> Build(Op op, absl::Span<Value* const> operands, const Attrs& attrs = {});
+  Value* BuildConstant(Tensor tensor);
+
+  // Gives the users of each output of `matched[0]`, the root, the value at that port in
+  // `replacement`. The other matched nodes are those whose work the replacement takes over. This
+  // looks after names, devices and control edges, and declines where a type or a shape would change
+  // or the target does not run the new nodes.
+  Outcome Replace(absl::Span<Node* const> matched, absl::Span<Value* const> replacement);
+
+ private:
+  Rewriter& rewriter_;
+};
+
+// A rule that is tried at each node of one of the ops `roots`.
+Rule MakeRule(std::string name, absl::Span<const absl::string_view> roots,
+              std::function<Outcome(Node& root, Edit& edit)> apply);
+
 struct RuleOptions {
   // One of Rules::BuiltInTargets(), or the path of a target file.
   std::string target = "portable";
 
-  // More rules: in files, as text, and in C++. They are tried before the built-in ones, and replace
+  // More rules: in files, as text, and from MakeRule. They are tried before the built-in ones, and replace
   // any of the same name.
   std::vector<std::string> files = {};
   std::string text = {};

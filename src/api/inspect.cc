@@ -119,9 +119,8 @@ absl::StatusOr<std::vector<Match>> FindMatches(Model& model, const Rules& rules,
 absl::StatusOr<std::string> ToDot(Model& model, const DotOptions& options) {
   InferShapes(model);
   if (options.around.empty()) return PrintDot(model.module());
-  const absl::StatusOr<const Node*> centre = FindNodeAnywhere(model.module(), options.around);
-  if (!centre.ok()) return model.state().Blame(centre.status());
-  return PrintDot(**centre, options.radius);
+  ASSIGN_OR_RETURN(const Node* centre, model.state().Blame(FindNodeAnywhere(model.module(), options.around)));
+  return PrintDot(*centre, options.radius);
 }
 
 absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed) {
@@ -130,9 +129,7 @@ absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed) {
     return state.Blame(Unsupported("the file ", Quoted(state.stored.side_files[0].first),
                                    " cannot be scrambled, and would be given away with the model"));
   }
-  absl::StatusOr<Scrambling> summary = ScrambleWeights(model.module(), seed);
-  if (!summary.ok()) return state.Blame(summary.status());
-  return summary;
+  return state.Blame(ScrambleWeights(model.module(), seed));
 }
 
 }  // namespace graphrw

@@ -120,10 +120,8 @@ const Module& Model::module() const { return *state_->stored.module; }
 absl::Status Model::Prune() {
   if (state_->is_pruned) return absl::OkStatus();
   UpdateSignatureInputs(state_->options, state_->stored);
-  absl::StatusOr<Interface> interface =
-      SelectInterface(module(), WantedInterface(state_->options, state_->stored));
-  if (!interface.ok()) return state_->Blame(interface.status());
-  state_->interface = *std::move(interface);
+  const InterfaceOptions wanted = WantedInterface(state_->options, state_->stored);
+  ASSIGN_OR_RETURN(state_->interface, state_->Blame(SelectInterface(module(), wanted)));
   state_->is_pruned = true;
   return absl::OkStatus();
 }

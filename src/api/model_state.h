@@ -15,6 +15,11 @@ struct Model::State {
   absl::Status Blame(const absl::Status& status) const {
     return path.empty() ? status : At(path, status);
   }
+  template <typename T>
+  absl::StatusOr<T> Blame(absl::StatusOr<T> result) const {
+    if (!result.ok()) return Blame(result.status());
+    return result;
+  }
   // The last part of its path. A page that is passed around should not tell the rest.
   std::string Title() const;
 

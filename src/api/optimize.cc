@@ -20,10 +20,9 @@ absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer*
   RETURN_IF_ERROR(model.Prune());
   OptimizerOptions options;
   options.observer = observer;
-  absl::StatusOr<Firings> firings = Optimize(model.module(), rules.set(), options);
-  if (!firings.ok()) return model.state().Blame(firings.status());
+  
   model.state().write_options.expand_tensors = rules.set().target().needs_dense_constants;
-  return firings;
+  return model.state().Blame(Optimize(model.module(), rules.set(), options));
 }
 
 absl::Status CheckIsEnabled(const Rules& rules, absl::string_view name) {
@@ -61,9 +60,8 @@ absl::StatusOr<Explanation> Explain(Model& model, const Rules& rules, const Ques
   Question exact = question;
   if (!question.rule.empty()) RETURN_IF_ERROR(CheckIsEnabled(rules, question.rule));
   if (!question.node.empty()) {
-    const absl::StatusOr<const Node*> node = FindNodeAnywhere(model.module(), question.node);
-    if (!node.ok()) return model.state().Blame(node.status());
-    exact.node = std::string((*node)->name());
+    ASSIGN_OR_RETURN(const Node* node, model.state().Blame(FindNodeAnywhere(model.module(), question.node)));
+    exact.node = std::string(node->name());
     RETURN_IF_ERROR(model.Prune());
     if (!FindNodeAnywhere(model.module(), exact.node).ok()) {
       return model.state().Blame(

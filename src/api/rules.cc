@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "io/file.h"
 #include "optimize/optimizer.h"
+#include "rewrite/rewriter.h"
 #include "rewrite/rule_set.h"
 #include "support/names.h"
 #include "support/status.h"
@@ -29,6 +30,29 @@ absl::StatusOr<std::variant<std::string, Source>> FindTarget(const std::string& 
 }
 
 }  // namespace
+
+absl::StatusOr<Node*> Edit::Build(Op op, absl::Span<Value* const> operands, const Attrs& attrs) {
+  return rewriter_.Build(op, operands, attrs);
+}
+
+Value* Edit::BuildConstant(Tensor tensor) { return rewriter_.BuildConstant(std::move(tensor)); }
+
+Outcome Edit::Replace(absl::Span<Node* const> matched, absl::Span<Value* const> replacement) {
+  return rewriter_.Replace(matched, replacement);
+}
+
+Rule MakeRule(std::string name, absl::Span<const absl::string_view> roots,
+              std::function<Outcome(Node& root, Edit& edit)> apply) {
+  Rule rule;
+  rule.name = std::move(name);
+  rule.location = "<C++>";
+  for (absl::string_view op : roots) rule.roots.push_back(Op::Named(op));
+  rule.apply = [apply = std::move(apply)](Node& root, Rewriter& rewriter) {
+    Edit edit(rewriter);
+    return apply(root, edit);
+  };
+  return rule;
+}
 
 absl::StatusOr<Rules> Rules::Load(RuleOptions options) {
   RuleSetOptions wanted;
