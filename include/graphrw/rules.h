@@ -17,8 +17,8 @@ namespace graphrw {
 
 class RuleSet;
 
-// How a rule written in C++ changes a graph: it builds nodes, then asks for its root to be replaced.
-// What it has built is thrown away if it declines.
+// How a rule written in C++ changes a graph: it builds nodes, then asks for its root to be
+// replaced. What it has built is thrown away if it declines.
 class Edit {
  public:
   explicit Edit(Rewriter& rewriter) : rewriter_(rewriter) {}
@@ -45,8 +45,8 @@ struct RuleOptions {
   // One of Rules::BuiltInTargets(), or the path of a target file.
   std::string target = "portable";
 
-  // More rules: in files, as text, and from MakeRule. They are tried before the built-in ones, and replace
-  // any of the same name.
+  // More rules: in files, as text, and from MakeRule. They are tried before the built-in ones, and
+  // replace any of the same name.
   std::vector<std::string> files = {};
   std::string text = {};
   std::vector<Rule> native_rules = {};

@@ -119,7 +119,8 @@ absl::StatusOr<std::vector<Match>> FindMatches(Model& model, const Rules& rules,
 absl::StatusOr<std::string> ToDot(Model& model, const DotOptions& options) {
   InferShapes(model);
   if (options.around.empty()) return PrintDot(model.module());
-  ASSIGN_OR_RETURN(const Node* centre, model.state().Blame(FindNodeAnywhere(model.module(), options.around)));
+  ASSIGN_OR_RETURN(const Node* centre,
+                   model.state().Blame(FindNodeAnywhere(model.module(), options.around)));
   return PrintDot(*centre, options.radius);
 }
 

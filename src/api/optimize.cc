@@ -20,7 +20,7 @@ absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer*
   RETURN_IF_ERROR(model.Prune());
   OptimizerOptions options;
   options.observer = observer;
-  
+
   model.state().write_options.expand_tensors = rules.set().target().needs_dense_constants;
   return model.state().Blame(Optimize(model.module(), rules.set(), options));
 }
@@ -60,7 +60,8 @@ absl::StatusOr<Explanation> Explain(Model& model, const Rules& rules, const Ques
   Question exact = question;
   if (!question.rule.empty()) RETURN_IF_ERROR(CheckIsEnabled(rules, question.rule));
   if (!question.node.empty()) {
-    ASSIGN_OR_RETURN(const Node* node, model.state().Blame(FindNodeAnywhere(model.module(), question.node)));
+    ASSIGN_OR_RETURN(const Node* node,
+                     model.state().Blame(FindNodeAnywhere(model.module(), question.node)));
     exact.node = std::string(node->name());
     RETURN_IF_ERROR(model.Prune());
     if (!FindNodeAnywhere(model.module(), exact.node).ok()) {

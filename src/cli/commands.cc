@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include <sys/stat.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -31,6 +33,13 @@ bool IsSamePath(const std::string& a, const std::string& b) {
     return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
   };
   return std::filesystem::equivalent(a, b, ignored) || (resolve(a) == resolve(b) && !ignored);
+}
+
+bool IsStdout(const std::string& path) {
+  struct stat file = {};
+  struct stat out = {};
+  return stat(path.c_str(), &file) == 0 && fstat(fileno(stdout), &out) == 0 &&
+         file.st_dev == out.st_dev && file.st_ino == out.st_ino;
 }
 
 }  // namespace
@@ -80,6 +89,7 @@ absl::StatusOr<int64_t> Commands::Save(Model& model) const {
 
 template <typename... Results>
 void Commands::Show(const Results&... results) const {
+  if (IsStdout(arguments_.output)) return;  // It would become part of the model.
   if (arguments_.json) {
     PrintJson(results...);
   } else {
