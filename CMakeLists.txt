@@ -42,7 +42,6 @@ target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash
   PRIVATE Eigen3::Eigen protobuf::libprotobuf Threads::Threads leveldb isal)
-  PRIVATE Eigen3::Eigen protobuf::libprotobuf Threads::Threads)
 set_source_files_properties(src/api/model.cc PROPERTIES
   COMPILE_DEFINITIONS GRAPHRW_VERSION="${PROJECT_VERSION}")
 
