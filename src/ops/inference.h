@@ -28,8 +28,13 @@ Shape BroadcastShapes(const Shape& a, const Shape& b);
 // Does broadcasting with `a` provably leave `b` as it is?
 bool BroadcastsInto(const Shape& a, const Shape& b);
 
-// Where a Slice or a StridedSlice starts along each axis, if that is known and it takes a box:
-// with steps of 1, and no axis added or dropped.
-std::optional<Ints> SliceStart(const Node& node);
+// The elements that a slice takes, along each axis of its input. A size of -1 is the whole of an
+// axis whose length is not static.
+struct SliceBox {
+  Ints begin;
+  Ints size;
+};
+// Of a Slice, or a StridedSlice with steps of 1, where that is known.
+std::optional<SliceBox> BoxOf(const Node& node);
 
 }  // namespace graphrw

@@ -127,6 +127,21 @@ std::optional<ResolvedSlice> ResolveStridedSlice(ShapeContext& c) {
   return slice;
 }
 
+std::optional<ResolvedSlice> ResolveUnitSlice(ShapeContext& c) {
+  const bool has_unit_steps = c.constant(3) != nullptr && c.constant(3)->SplatValue() == 1.0;
+  return has_unit_steps ? ResolveStridedSlice(c) : std::nullopt;
+}
+
+std::optional<ResolvedSlice> ResolveSlice(ShapeContext& c) {
+  const Shape shape = SliceShape(c);
+  const std::optional<Dims> begin = c.Vector(1);
+  if (!begin || std::ssize(*begin) != shape.rank()) return std::nullopt;
+  ResolvedSlice slice = {{}, DimsOf(shape)};
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    slice.ranges.push_back({(*begin)[axis], shape.dim(axis)});
+  return slice;
+}
+
 Shape StridedSliceShape(ShapeContext& c) {
   const std::optional<ResolvedSlice> slice = ResolveStridedSlice(c);
   return slice ? Shape(slice->dims) : Shape();
@@ -156,22 +171,18 @@ OpFamily SlicingOps() { return kOps; }
 
 }  // namespace graphrw::ops
 
-std::optional<graphrw::Ints> graphrw::SliceStart(const Node& node) {
+std::optional<graphrw::SliceBox> graphrw::BoxOf(const Node& node) {
   if (!node.Is("Slice") && !node.Is("StridedSlice")) return std::nullopt;
   ops::ShapeContext c(node);
-  if (node.Is("Slice")) {
-    std::optional<Ints> start = c.StaticContents(1);
-    return start && std::ssize(*start) == node.output()->shape().rank() ? start : std::nullopt;
-  }
-  const bool keeps_axes =
-      (c.attr("new_axis_mask").as_int() | c.attr("shrink_axis_mask").as_int()) == 0;
-  if (!keeps_axes || c.constant(3) == nullptr || c.constant(3)->SplatValue() != 1.0)
-    return std::nullopt;
-  const std::optional<ops::ResolvedSlice> slice = ops::ResolveStridedSlice(c);
+  const std::optional<ops::ResolvedSlice> slice =
+      node.Is("Slice") ? ops::ResolveSlice(c) : ops::ResolveUnitSlice(c);
   if (!slice || c.failure() != nullptr) return std::nullopt;
-  Dims start;
+  SliceBox box;
   for (const ops::Range& range : slice->ranges) {
-    start.push_back(range.length.SameAs(c.shape(0).dim(std::ssize(start))) ? 0 : range.start);
+    const bool is_whole = range.length.SameAs(c.shape(0).dim(std::ssize(box.begin)));
+    if (!is_whole && !(range.start.is_static() && range.length.is_static())) return std::nullopt;
+    box.begin.push_back(is_whole ? 0 : range.start.factor());
+    box.size.push_back(range.length.is_static() ? range.length.factor() : -1);
   }
-  return ops::StaticValues(start);
+  return box;
 }

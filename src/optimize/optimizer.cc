@@ -53,12 +53,17 @@ absl::Status RunToFixpoint(Session& session, std::vector<const Rule*> rules,
   }
 }
 
-std::vector<const Rule*> EnabledExcept(const RuleSet& rules, Rule::Stage stage) {
-  std::vector<const Rule*> enabled;
+std::vector<const Rule*> RulesToRun(const RuleSet& rules, bool is_lowering) {
+  auto is_wanted = [&](const Rule& rule) {
+    if (rule.stage != Rule::kAlways) return is_lowering == (rule.stage == Rule::kLower);
+    const bool is_for_every_op = rule.body == nullptr && rule.roots.empty();
+    return !is_lowering || is_for_every_op || rules.target().simplifies_lowered;
+  };
+  std::vector<const Rule*> wanted;
   for (const Rule& rule : rules.rules()) {
-    if (rules.IsEnabled(rule) && rule.stage != stage) enabled.push_back(&rule);
+    if (rules.IsEnabled(rule) && is_wanted(rule)) wanted.push_back(&rule);
   }
-  return enabled;
+  return wanted;
 }
 
 }  // namespace
@@ -74,9 +79,9 @@ absl::StatusOr<Firings> Optimize(Module& module, const RuleSet& rules,
                                  const OptimizerOptions& options) {
   RemoveUnusedFunctions(module);
   Session session = StartSession(module, rules, options);
-  RETURN_IF_ERROR(RunToFixpoint(session, EnabledExcept(rules, Rule::kLower), options));
+  RETURN_IF_ERROR(RunToFixpoint(session, RulesToRun(rules, false), options));
   session.is_lowering = true;
-  RETURN_IF_ERROR(RunToFixpoint(session, EnabledExcept(rules, Rule::kRecognize), options));
+  RETURN_IF_ERROR(RunToFixpoint(session, RulesToRun(rules, true), options));
   ExposeFedPorts(module.graph);
   Finish(module, rules.target());
   if (session.rewrites_left > 0) RETURN_IF_ERROR(CheckRunsOn(module, rules.target()));

@@ -76,15 +76,9 @@ struct Box {
 
 std::optional<Box> ReadBox(const Value& value) {
   const Node& node = *value.producer();
-  std::optional<Ints> begin = node.is_pure() && HasOneUse(value) ? SliceStart(node) : std::nullopt;
-  if (!begin) return std::nullopt;
-  Value* source = node.operand(0);
-  Ints size = value.shape().extents();
-  for (int axis = 0; axis < std::ssize(size); ++axis) {
-    if (size[axis] < 0 && !value.shape().dim(axis).SameAs(source->shape().dim(axis)))
-      return std::nullopt;
-  }
-  return Box{source, *std::move(begin), std::move(size)};
+  std::optional<SliceBox> box = node.is_pure() && HasOneUse(value) ? BoxOf(node) : std::nullopt;
+  if (!box || value.shape().extents() != box->size) return std::nullopt;
+  return Box{node.operand(0), std::move(box->begin), std::move(box->size)};
 }
 
 // Grows `box` by `next` if that lies just after it along `axis`.

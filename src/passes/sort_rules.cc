@@ -14,20 +14,17 @@ namespace {
 // How far along the last axis `use` reads, if it is a slice that would read the same of a prefix.
 std::optional<int64_t> PrefixRead(const Use& use) {
   const Node& slice = *use.user();
-  if (use.index() != 0 || !slice.is_pure() || !(slice.Is("Slice") || slice.Is("StridedSlice")))
-    return std::nullopt;
-  const std::optional<Ints> start = SliceStart(slice);
-  const Dim length = slice.output()->shape().dim(-1);
-  if (!start || start->empty() || !length.is_static()) return std::nullopt;
+  const std::optional<SliceBox> box =
+      use.index() == 0 && slice.is_pure() ? BoxOf(slice) : std::nullopt;
+  if (!box || box->size.empty() || box->size.back() < 0) return std::nullopt;
   // A bound that counts from the end would move.
   for (int bounds : {1, 2}) {
     const std::optional<Ints> given = Term(slice.operand(bounds)).ToInts();
-    if (!given || (!given->empty() && given->back() < 0)) return std::nullopt;
-    if (slice.attr("ellipsis_mask").as_int() != 0 &&
-        absl::c_any_of(*given, [](int64_t i) { return i < 0; }))
+    const bool is_size = slice.Is("Slice") && bounds == 2;
+    if (!given || (!is_size && absl::c_any_of(*given, [](int64_t i) { return i < 0; })))
       return std::nullopt;
   }
-  return start->back() + length.factor();
+  return box->begin.back() + box->size.back();
 }
 
 Outcome ShortenSort(Node& root, Rewriter& rewriter) {

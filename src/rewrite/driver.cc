@@ -122,6 +122,9 @@ const Rule* Driver::Visit(Node& node, Rewriter& rewriter) {
   Miss miss;
   for (size_t i = 0; i < candidates.size(); ++i) {
     const Rule* rule = candidates[i].rule;
+    if (rule->stage == Rule::kLower && !session_.target.simplifies_lowered &&
+        rewriter.TargetSupports(node))
+      continue;
     const bool explains = observer != nullptr && observer->WantsMiss(rule->name, node);
     if (Try(candidates[i], node, rewriter, explains ? &miss : nullptr)) return rule;
     if (explains && (i + 1 == candidates.size() || candidates[i + 1].rule != rule)) {

@@ -48,7 +48,8 @@ void Rewriter::Adopt(Node* node) {
 }
 
 bool Rewriter::MustLowerRoot() const {
-  return session_.is_lowering && !target().keeps_unsupported && !TargetSupports(*root_);
+  if (target().keeps_unsupported || TargetSupports(*root_)) return false;
+  return session_.is_lowering || !target().Lowers(module(), *root_);
 }
 
 int64_t Rewriter::GrowthAllowance() const {

@@ -294,12 +294,12 @@ class FileParser {
   }
 
   absl::Status ParseSetting(Target& target) {
-    constexpr std::array<absl::string_view, 5> kNames = {
-        "runs_public_ops", "keeps_unsupported", "needs_constant_shapes", "needs_default_attrs",
-        "needs_dense_constants"};
-    constexpr std::array kMembers = {&Target::runs_public_ops, &Target::keeps_unsupported,
+    constexpr std::array<absl::string_view, 6> kNames = {
+        "runs_public_ops",     "keeps_unsupported",     "needs_constant_shapes",
+        "needs_default_attrs", "needs_dense_constants", "simplifies_lowered"};
+    constexpr std::array kMembers = {&Target::runs_public_ops,       &Target::keeps_unsupported,
                                      &Target::needs_constant_shapes, &Target::needs_default_attrs,
-                                     &Target::needs_dense_constants};
+                                     &Target::needs_dense_constants, &Target::simplifies_lowered};
     const Token name = lexer_.Next();
     const size_t index = absl::c_find(kNames, name.text) - kNames.begin();
     if (index == kNames.size()) {

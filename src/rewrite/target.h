@@ -43,6 +43,9 @@ struct Target {
   bool needs_default_attrs = false;
   // Must every element of a constant be written, in `tensor_content`?
   bool needs_dense_constants = false;
+  // Do the general rules go on while the target's own lower? Otherwise those apply only to nodes
+  // that the target refuses, and what they make is left as it is.
+  bool simplifies_lowered = true;
   absl::flat_hash_map<Op, Forms> forms;
 };
 

@@ -100,6 +100,12 @@ std::optional<Tensor> WithRank(const Tensor& c, int64_t rank) {
   return c.Reshaped(std::move(shape));
 }
 
+template <Ints SliceBox::*kPart>
+MaybeInts BoxPart(const Node& slice) {
+  const std::optional<SliceBox> box = BoxOf(slice);
+  return box ? MaybeInts((*box).*kPart) : std::nullopt;
+}
+
 bool Satisfies(const Shape& shape, const Shape& declared) {
   auto fits = [](const Dim& dim, const Dim& wanted) {
     return !wanted.is_static() || dim == wanted;
@@ -157,6 +163,10 @@ std::vector<Helper> ShapeHelpers() {
           BeneathReshape),
       MakeHelper("reshaped_like(y, x): a value in the graph that is y in the shape of x",
                  ReshapedLike),
+      MakeHelper(
+          "slice_start(s): where a slice with steps of 1 starts along each axis of its input",
+          BoxPart<&SliceBox::begin>),
+      MakeHelper("slice_size(s): how far it goes, as Slice would say it", BoxPart<&SliceBox::size>),
       MakeHelper("moves_no_element(x, order): does that transpose of x only move axes of length 1?",
                  MovesNoElement),
   };

@@ -42,6 +42,27 @@ bool IsModelInput(const Value& value) {
   return node->op().role() == Op::kInput;
 }
 
+bool FollowsImageOp(const Value& value) {
+  std::vector<const Value*> seen = {&value};
+  for (size_t i = 0; i < seen.size() && i < kMostSteps; ++i) {
+    if (seen[i]->shape().rank() != 4) continue;
+    const Node& node = *seen[i]->producer();
+    if (node.attr("data_format").as_string() == "NHWC") return true;
+    for (const Use& use : node.operand_uses().subspan(0, kMostSteps)) seen.push_back(use.value());
+  }
+  return false;
+}
+
+// A user without outputs, such as the graph's sink, has no value to give.
+std::optional<Value*> OnlyUser(const Value& value) {
+  const Node* user = value.use_count() == 1 ? value.uses().begin()->user() : nullptr;
+  return user != nullptr && user->output_count() > 0 ? std::optional(user->output()) : std::nullopt;
+}
+
+bool AreAllComputed(const Values& values) {
+  return absl::c_none_of(values, [](const Value* value) { return value->constant() != nullptr; });
+}
+
 std::optional<Tensor> ValueOf(const Value& value) {
   if (value.constant() != nullptr) return *value.constant();
   const Node& node = *value.producer();
@@ -196,6 +217,14 @@ std::vector<Helper> TracingHelpers() {
       MakeHelper(
           "uses(x): how many operands read it",
           +[](const Value& x) { return int64_t{x.use_count()}; }),
+      MakeHelper(
+          "is_output(x): is it an output of the model?",
+          +[](const Node& x) { return x.is_pinned(); }),
+      MakeHelper("only_user(x): the first output of the one node that reads it", OnlyUser),
+      MakeHelper("all_computed(xs): is none of them a constant?", AreAllComputed),
+      MakeHelper("follows_image_op(x): does it come, at rank 4 all the way, from an op with the "
+                 "format NHWC?",
+                 FollowsImageOp),
       MakeHelper(
           "shape_source(x): an earlier value that x is computed from, and that has its shape",
           ShapeSource),
