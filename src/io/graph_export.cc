@@ -19,6 +19,8 @@ class Exporter {
       : module_(module), expand_(expand), out_(out) {}
 
   absl::Status Export() {
+    constexpr size_t kAmpleBytesPerNode = 256;
+    out_.rope().Reserve(module_.graph.node_count() * kAmpleBytesPerNode);
     for (const Node* node : module_.graph.SortedNodes()) {
       out_.Nested(graph_def::kNode, [&] { WriteNode(*node, /*in_function=*/false); });
     }

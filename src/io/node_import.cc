@@ -1,6 +1,7 @@
 #include "io/node_import.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "absl/strings/match.h"
@@ -133,23 +134,38 @@ absl::Status NodeImporter::Import(absl::Span<const absl::string_view> node_defs,
     }
   }
   // Most nodes come after their inputs, which are then still in the cache.
-  std::vector<std::pair<Node*, absl::string_view>> waiting;
-  for (absl::string_view message : node_defs) {
-    NodeDef def;
-    RETURN_IF_ERROR(Split(message, def));
-    const absl::StatusOr<Node*> node = AddNode(def);
-    if (!node.ok()) return AtNode(def.name, node.status());
-    const auto missing = Connect(*node, def);
-    if (!missing.ok()) return AtNode(def.name, missing.status());
-    if (missing->has_value()) waiting.emplace_back(*node, message);
-  }
-  for (const auto& [node, message] : waiting) {
-    NodeDef def;
-    RETURN_IF_ERROR(Split(message, def));
-    const auto missing = Connect(node, def);
-    if (!missing.ok()) return AtNode(def.name, missing.status());
-    if (missing->has_value()) {
-      return AtNode(def.name, Invalid("its input ", Quoted(**missing), " does not exist"));
+  std::vector<Node*> waiting;
+  std::vector<absl::string_view> waiting_defs;
+  RETURN_IF_ERROR(ForEachDef(node_defs, [&](size_t index, const NodeDef& def) -> absl::Status {
+    ASSIGN_OR_RETURN(Node * node, AddNode(def));
+    ASSIGN_OR_RETURN(const auto missing, Connect(node, def));
+    if (missing) {
+      waiting.push_back(node);
+      waiting_defs.push_back(node_defs[index]);
+    }
+    return absl::OkStatus();
+  }));
+  return ForEachDef(waiting_defs, [&](size_t index, const NodeDef& def) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto missing, Connect(waiting[index], def));
+    return missing ? Invalid("its input ", Quoted(*missing), " does not exist") : absl::OkStatus();
+  });
+}
+
+absl::Status NodeImporter::ForEachDef(absl::Span<const absl::string_view> messages,
+                                      DefVisitor visit) {
+  // A large graph's table of names is not in the cache, so ask for several entries at once.
+  constexpr size_t kBatch = 16;
+  for (size_t first = 0; first < messages.size(); first += kBatch) {
+    std::array<NodeDef, kBatch> defs;
+    const size_t count = std::min(kBatch, messages.size() - first);
+    for (size_t i = 0; i < count; ++i) {
+      RETURN_IF_ERROR(Split(messages[first + i], defs[i]));
+      nodes_.prefetch(defs[i].name);
+      if (!defs[i].inputs.empty()) nodes_.prefetch(defs[i].inputs[0]);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      if (auto status = visit(first + i, defs[i]); !status.ok())
+        return AtNode(defs[i].name, status);
     }
   }
   return absl::OkStatus();

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -85,7 +86,11 @@ class NodeImporter {
     bool operator()(const auto& a, const auto& b) const { return Name(a) == Name(b); }
   };
 
+  using DefVisitor = absl::FunctionRef<absl::Status(size_t index, const NodeDef&)>;
+
   static absl::Status Split(absl::string_view message, NodeDef& def);
+  // An error names the node.
+  absl::Status ForEachDef(absl::Span<const absl::string_view> messages, DefVisitor visit);
   absl::StatusOr<Node*> AddNode(const NodeDef& def);
   int OutputsReadFrom(absl::string_view name);
   // Returns the first input whose node does not exist, in which case it adds no edges.

@@ -26,8 +26,7 @@ absl::string_view Compute(const Tensor& tensor, int64_t first, int64_t count, ch
 }  // namespace
 
 void Rope::Grow(size_t count) {
-  // Pages that are never written cost nothing, and each move touches new ones.
-  capacity_ = std::max({4 * capacity_, used_ + count, size_t{1024}});
+  capacity_ = std::max({2 * capacity_, used_ + count, size_t{1024}});
   const std::shared_ptr<char> old = std::exchange(own_, AllocateBuffer(capacity_));
   std::copy_n(old.get(), used_, own_.get());
 }

@@ -25,6 +25,10 @@ class Rope {
   int64_t size() const { return static_cast<int64_t>(used_) + lent_bytes_; }
   Mark end() const { return {used_, loans_.size()}; }
 
+  // Makes room for so many bytes of its own, which cost nothing until they are written.
+  void Reserve(size_t count) {
+    if (count > capacity_ - used_) Grow(count);
+  }
   void Append(absl::string_view bytes) { bytes.copy(Extend(bytes.size()), bytes.size()); }
   // `bytes` must outlive the rope.
   void Borrow(absl::string_view bytes);
@@ -52,7 +56,7 @@ class Rope {
   };
 
   char* Extend(size_t count) {
-    if (count > capacity_ - used_) Grow(count);
+    Reserve(count);
     used_ += count;
     return own_.get() + used_ - count;
   }
