@@ -28,6 +28,7 @@ Shape TransposeShape(ShapeContext& c) {
   Dims dims;
   Ints uses(rank);
   for (const Dim& source : *permutation) {
+    c.Require(source.factor() >= 0 || !source.is_static(), "an axis is negative");
     const std::optional<int> axis = c.Axis(source, rank);
     if (axis) c.Require(++uses[*axis] == 1, "the permutation repeats an axis");
     dims.push_back(axis ? c.shape(0).dim(*axis) : Dim());
@@ -36,9 +37,7 @@ Shape TransposeShape(ShapeContext& c) {
 }
 
 absl::Status Transpose(KernelContext& c) {
-  Ints permutation = c.operand(1).ToInts();
-  for (int64_t& axis : permutation) axis += axis < 0 ? std::ssize(permutation) : 0;
-  return c.Return(Transposed(c.operand(0), permutation));
+  return c.Return(Transposed(c.operand(0), c.operand(1).ToInts()));
 }
 
 absl::Status InvertPermutation(KernelContext& c) {

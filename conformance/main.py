@@ -1,0 +1,44 @@
+"""Tests a graphrw binary against real TensorFlow. Everything is seeded."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+# TensorFlow reads these when it is imported. Its own kernels are the oracle, not oneDNN's.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+from kernels import check_kernels  # noqa: E402
+from op_cases import draw_cases  # noqa: E402
+from shape_functions import check_shape_functions  # noqa: E402
+
+PARTS = ["kernels", "shapes"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("--short", action="store_true", help="few cases, as in CI")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
+    binary, short, seed = arguments.binary.resolve(), arguments.short, arguments.seed
+
+    faults: list[str] = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        cases = draw_cases(seed, rounds=20 if short else 300)
+        if "kernels" in arguments.only:
+            faults += check_kernels(binary, cases, folder)
+        if "shapes" in arguments.only:
+            faults += check_shape_functions(binary, cases, seed, 100 if short else 2000, folder)
+    for fault in faults:
+        print("FAULT", " ".join(fault.split()))
+    print(f"{len(faults)} faults")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
