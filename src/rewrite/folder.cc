@@ -44,6 +44,9 @@ Outcome FoldNode(Node& node, Rewriter& rewriter) {
   if (!has_constant_operands && !HasKnownContents(node))
     return Outcome::Declined("an operand is not constant");
   if (!node.is_pure()) return Outcome::Declined("it has an effect or an unknown attribute");
+  // An output with several ports is folded to an IdentityN of constants, and no further.
+  if (has_constant_operands && node.is_pinned() && node.Is("IdentityN"))
+    return Outcome::Declined("it gives constants the name of an output");
   if (!has_constant_operands) return FoldContents(node, rewriter);
   if (node.Is("Identity") && !node.is_pinned()) {
     // Passing the constant on spares a copy of it. That fails only for a control edge's sake.
