@@ -143,10 +143,14 @@ void PrintJson(const Scrambling& summary) {
 }
 
 void PrintJson(const Rules& rules) {
+  auto of_example = [](const Example& example) -> Json {
+    return {{"text", example.text}, {"fires", example.fires}};
+  };
   auto of_rule = [&](const Rule& rule) -> Json {
     return {{"name", rule.name},
             {"law", rule.law},
             {"location", rule.location},
+            {"examples", List(rule.examples, of_example)},
             {"enabled", rules.IsEnabled(rule)}};
   };
   Print({{"target", std::string(rules.target_name())}, {"rules", List(rules.all(), of_rule)}});
