@@ -14,6 +14,7 @@
 #include "graphrw/model.h"
 #include "graphrw/optimize.h"
 #include "graphrw/rules.h"
+#include "graphrw/verify.h"
 #include "ir/text_form.h"
 
 namespace graphrw {

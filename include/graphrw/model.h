@@ -73,6 +73,9 @@ class Model {
   // Fails where a mapped file has been cut short or overwritten since it was loaded: what was read
   // from the model may then be wrong. Save makes this check itself.
   absl::Status CheckFilesUnchanged() const;
+  // Reading what a mapped file no longer has raises SIGBUS. This installs a handler for it, which
+  // ends the process with a message and status 1.
+  static void ExitWhenAFileIsCutShort();
 
   // For the library's own use.
   struct State;

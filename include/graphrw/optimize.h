@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,10 +10,14 @@
 #include "graphrw/inspect.h"
 #include "graphrw/model.h"
 #include "graphrw/rules.h"
+#include "graphrw/verify.h"
 
 namespace graphrw {
 
 struct OptimizeOptions {
+  // Compares the result with the original. A difference is an error that names the rewrite at
+  // fault.
+  std::optional<Trial> verify = {};
   // Where to write a self-contained HTML page on what was done.
   std::string html_path = {};
 };
@@ -25,6 +30,7 @@ struct Report {
   Census after;
   // How often each rule fired, the most frequent first.
   std::vector<Tally> firings;
+  std::optional<Comparison> verification;
 };
 
 // Prunes the model, simplifies it until no rule applies, and lowers it to the target. Its inputs

@@ -1,5 +1,6 @@
 #include "graphrw/model.h"
 
+#include <iterator>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -38,28 +39,23 @@ InterfaceOptions WantedInterface(const ModelOptions& options, const StoredModel&
                              .shapes = options.shapes,
                              .constants = options.constants,
                              .keep = stored.initializers};
-  if (options.inputs.empty()) {
-    wanted.inputs = stored.DeclaredInputs();
-  } else {
-    for (const Asset& asset : stored.assets) {
-      if (!asset.tensor.empty()) wanted.inputs.push_back(asset.tensor);
-    }
-  }
-  if (options.outputs.empty()) {
+  // The reader has added to the signature, if there is one, what the options name.
+  if (!stored.signatures.empty()) {
+    wanted.inputs.clear();
     wanted.outputs = stored.DeclaredOutputs();
-    std::erase_if(wanted.outputs,
-                  [&](auto& name) { return absl::c_linear_search(stored.initializers, name); });
+    wanted.outputs.resize(wanted.outputs.size() - stored.initializers.size());
   }
+  absl::c_move(stored.DeclaredInputs(), std::back_inserter(wanted.inputs));
   return wanted;
 }
 
-// Gives a model that has no signature for its interface what a SavedModel's loader needs.
+// Gives a model without a signature what a SavedModel's loader needs.
 void DeclareInterface(const Interface& interface, StoredModel& stored) {
   auto bind = [](const std::string& name) {
     return Signature::Binding{.key = std::string(absl::StripSuffix(name, ":0")), .tensor = name};
   };
   Signature signature;
-  signature.name = stored.signatures.empty() ? "serving_default" : stored.signatures[0].name;
+  signature.name = "serving_default";
   for (const std::string& name : interface.inputs) {
     auto is_it = [&](const Asset& asset) { return IsSameTensor(asset.tensor, name); };
     if (absl::c_none_of(stored.assets, is_it)) signature.inputs.push_back(bind(name));
@@ -134,10 +130,8 @@ bool Model::SavesAsFolder(const std::string& path) {
 }
 
 absl::StatusOr<int64_t> Model::Save(const std::string& path) {
-  const ModelOptions& options = state_->options;
   StoredModel& stored = state_->stored;
-  if (SavesAsFolder(path) &&
-      (stored.signatures.empty() || !options.inputs.empty() || !options.outputs.empty())) {
+  if (SavesAsFolder(path) && stored.signatures.empty()) {
     RETURN_IF_ERROR(Prune());
     DeclareInterface(state_->interface, stored);
   }
@@ -151,6 +145,8 @@ absl::StatusOr<std::string> Model::ToBytes() {
 }
 
 int64_t Model::loaded_size() const { return state_->stored.size_on_disk; }
+
+void Model::ExitWhenAFileIsCutShort() { ExitWhenInputIsCutShort(); }
 
 absl::Status Model::CheckFilesUnchanged() const {
   for (const auto& file : state_->stored.sources) RETURN_IF_ERROR(file->CheckUnchanged());

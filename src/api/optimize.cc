@@ -5,6 +5,7 @@
 
 #include "api/model_state.h"
 #include "io/file.h"
+#include "ir/clone.h"
 #include "optimize/optimizer.h"
 #include "report/census.h"
 #include "report/explainer.h"
@@ -12,6 +13,7 @@
 #include "report/page.h"
 #include "rewrite/rule_set.h"
 #include "support/names.h"
+#include "verify/bisection.h"
 
 namespace graphrw {
 namespace {
@@ -23,6 +25,29 @@ absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer*
 
   model.state().write_options.expand_tensors = rules.set().target().needs_dense_constants;
   return model.state().Blame(Optimize(model.module(), rules.set(), options));
+}
+
+absl::StatusOr<Comparison> VerifyResult(const Module& original, const Model& model,
+                                        const RuleSet& rules, const Trial& trial) {
+  CompareOptions options = {.outputs = model.outputs(),
+                            .inputs = trial.inputs,
+                            .seed = trial.seed,
+                            .tolerance = trial.tolerance};
+  absl::StatusOr<Comparison> comparison = CompareModules(original, model.module(), options);
+  if (!comparison.ok()) return At("cannot verify the result", comparison.status());
+  if (comparison->same()) return comparison;
+
+  std::string message = "the result differs from the original";
+  for (const auto& [name, difference] : comparison->outputs) {
+    if (difference.problem.empty()) continue;
+    absl::StrAppend(&message, "\n  output ", Quoted(name), ": ", difference.problem);
+  }
+  options.inputs = comparison->failing_inputs;
+  const absl::StatusOr<FaultyRewrite> fault =
+      FindFaultyRewrite([&] { return CloneModule(original); }, rules, options);
+  if (!fault.ok()) return Invalid(message, "\n  ", fault.status().message());
+  return Invalid(message, "\n  the first rewrite to change it is number ", fault->number, ": rule ",
+                 Quoted(fault->rule), " at node ", Quoted(fault->node));
 }
 
 absl::Status CheckIsEnabled(const Rules& rules, absl::string_view name) {
@@ -38,10 +63,17 @@ absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const Optimize
   report.target = std::string(rules.target_name());
   report.before = TakeCensus(model.module());
 
+  RETURN_IF_ERROR(model.Prune());
+  const std::unique_ptr<Module> original = options.verify ? CloneModule(model.module()) : nullptr;
   std::optional<History> history;
   if (!options.html_path.empty()) history.emplace(model.module());
   ASSIGN_OR_RETURN(const Firings firings,
                    RunOptimizer(model, rules, history ? &*history : nullptr));
+
+  if (options.verify) {
+    ASSIGN_OR_RETURN(report.verification, model.state().Blame(VerifyResult(
+                                              *original, model, rules.set(), *options.verify)));
+  }
 
   report.inputs = model.inputs();
   report.outputs = model.outputs();

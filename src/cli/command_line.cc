@@ -1,6 +1,7 @@
 #include "cli/command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <functional>
 #include <string>
 #include <utility>
@@ -43,9 +44,9 @@ void AddNames(App& app, const std::string& flag, Strings& names, const char* hel
 }
 
 // `take` gets both sides of NAME=VALUE, and tells whether the value is well formed.
-void AddAssignments(App& app, const std::string& flag, const char* form, const char* help,
-                    std::function<bool(std::string, std::string)> take) {
-  AddRepeated(app, flag, form, help, [=](const std::string& text) {
+CLI::Option* AddAssignments(App& app, const std::string& flag, const char* form, const char* help,
+                            std::function<bool(std::string, std::string)> take) {
+  return AddRepeated(app, flag, form, help, [=](const std::string& text) {
     const size_t equals = text.find('=');
     if (equals == std::string::npos ||
         !take(std::string(absl::StripAsciiWhitespace(text.substr(0, equals))),
@@ -87,6 +88,8 @@ class Grammar {
     AddConvert();
     AddMatch();
     AddExplain();
+    AddRun();
+    AddVerify();
     AddRules();
     AddScramble();
     AddManuals();
@@ -173,6 +176,35 @@ class Grammar {
   }
   void AddAll(App& app) { app.add_flag("--all", arguments_.shows_all, "Do not cut lists short"); }
 
+  CLI::Option* AddSeed(App& app) {
+    return app.add_option("--seed", arguments_.seed, "For the random values (default 0)")
+        ->type_name("N");
+  }
+
+  CLI::Option* AddInputFiles(App& app) {
+    return AddAssignments(app, "--input", "NAME=FILE", "Feed an input from a .npy file",
+                          [this](std::string name, std::string path) {
+                            return !arguments_.input_files
+                                        .emplace_back(std::move(name), std::move(path))
+                                        .second.empty();
+                          });
+  }
+
+  CLI::Option* AddTolerance(App& app) {
+    // No error exceeds a NaN, so that would pass anything.
+    auto is_valid = [](const std::string& text) {
+      double share = 0;
+      return absl::SimpleAtod(text, &share) && share >= 0 && std::isfinite(share)
+                 ? ""
+                 : "it is a number from 0 up";
+    };
+    return app
+        .add_option("--tolerance", arguments_.tolerance,
+                    "The error allowed, as a share of the largest value (default 1e-4)")
+        ->type_name("X")
+        ->check(is_valid);
+  }
+
   void AddOptimize() {
     App& app = AddCommand(app_, "optimize", "Make a model smaller and faster", &Commands::Optimize,
                           {"graphrw optimize model.pb -o small.pb",
@@ -182,6 +214,10 @@ class Grammar {
     AddOutput(app, "-o,--output");
     AddModelOptions(app);
     AddRuleOptions(app);
+    CLI::Option* verify = app.add_flag("--verify", arguments_.verifies,
+                                       "Run both models, and write nothing if they differ");
+    for (CLI::Option* option : {AddInputFiles(app), AddSeed(app), AddTolerance(app)})
+      option->needs(verify);
     AddText(app, "--report", "FILE", arguments_.optimize.html_path,
             "Write an HTML page on what was done");
     AddAll(app);
@@ -257,6 +293,36 @@ class Grammar {
     });
   }
 
+  void AddRun() {
+    App& app =
+        AddCommand(app_, "run", "Compute a model's outputs, without TensorFlow", &Commands::Run,
+                   {"graphrw run model.pb --input image=image.npy -o y.npy",
+                    "graphrw run model.pb --random --outputs conv"});
+    AddInput(app);
+    AddInputFiles(app);
+    CLI::Option* random =
+        app.add_flag("--random", arguments_.fills_inputs, "Feed the other inputs random values");
+    AddSeed(app)->needs(random);
+    AddText(app, "-o,--output", "OUT", arguments_.array_output,
+            "Write the output to a .npy file, or each output into a folder");
+    AddModelOptions(app);
+    AddJson(app);
+  }
+
+  void AddVerify() {
+    App& app =
+        AddCommand(app_, "verify", "Check that two models compute the same", &Commands::Verify,
+                   {"graphrw verify model.pb small.pb",
+                    "graphrw verify model.pb small.pb --input image=image.npy"});
+    AddText(app, "A", "", arguments_.input, "The model that is right")->required();
+    AddText(app, "B", "", arguments_.second_input, "The model to check")->required();
+    AddInputFiles(app);
+    AddSeed(app);
+    AddTolerance(app);
+    AddModelOptions(app);
+    AddJson(app);
+  }
+
   void AddRules() {
     App& rules = AddCommand(app_, "rules", "List or check rules", nullptr, {"graphrw rules list"});
     App& list = AddCommand(rules, "list", "List the rules, each with its law", &Commands::ListRules,
@@ -264,6 +330,17 @@ class Grammar {
     AddRuleOptions(list);
     list.add_flag("--markdown", arguments_.as_markdown, "The built-in rules of every target")
         ->excludes(AddJson(list));
+
+    App& check = AddCommand(
+        rules, "check", "Test rules on their examples, and on variations of them",
+        &Commands::CheckRules,
+        {"graphrw rules check my.rules", "graphrw rules check --rule drop-pass-through"});
+    AddRuleFiles(check, "FILE", "", "The rules to test; by default the built-in ones");
+    AddText(check, "--rule", "NAME", arguments_.question.rule, "Test only this rule");
+    AddTarget(check, "The target to test them for (default portable)");
+    AddSeed(check);
+    check.add_flag("--all", arguments_.shows_all, "List the rules that pass too");
+    AddJson(check);
   }
 
   void AddScramble() {
@@ -274,10 +351,6 @@ class Grammar {
     AddSeed(app);
     AddModelOptions(app);
     AddJson(app);
-  }
-
-  void AddSeed(App& app) {
-    app.add_option("--seed", arguments_.seed, "For the random values (default 0)")->type_name("N");
   }
 
   void AddManuals() {

@@ -10,11 +10,14 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
+#include "cli/arrays.h"
 #include "cli/json.h"
 #include "cli/rule_list.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
 #include "ir/text_form.h"
+#include "support/names.h"
 #include "support/status.h"
 
 namespace graphrw::cli {
@@ -87,6 +90,15 @@ absl::StatusOr<int64_t> Commands::Save(Model& model) const {
   return model.Save(arguments_.output);
 }
 
+absl::StatusOr<Trial> Commands::ReadTrial() const {
+  Trial trial = {.seed = arguments_.seed, .tolerance = arguments_.tolerance};
+  for (const auto& [name, path] : arguments_.input_files) {
+    if (trial.inputs.contains(name)) return Invalid("input ", Quoted(name), " is given twice");
+    ASSIGN_OR_RETURN(trial.inputs[name], ReadNpy(path));
+  }
+  return trial;
+}
+
 template <typename... Results>
 void Commands::Show(const Results&... results) const {
   if (IsStdout(arguments_.output)) return;  // It would become part of the model.
@@ -102,6 +114,9 @@ Commands::Result Commands::Optimize() {
   if (!page.empty() &&
       (IsSamePath(page, arguments_.input) || IsSamePath(page, arguments_.output))) {
     return Invalid(page, ": the report needs a file of its own, not the model's");
+  }
+  if (arguments_.verifies) {
+    ASSIGN_OR_RETURN(arguments_.optimize.verify, ReadTrial());
   }
   ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
   ASSIGN_OR_RETURN(Model* const model, Load(arguments_.input));
@@ -180,6 +195,39 @@ Commands::Result Commands::Scramble() {
   return kDone;
 }
 
+Commands::Result Commands::Run() {
+  ASSIGN_OR_RETURN(Trial trial, ReadTrial());
+  ASSIGN_OR_RETURN(Model* const model, Load(arguments_.input));
+  if (arguments_.fills_inputs) {
+    ASSIGN_OR_RETURN(trial.inputs, RandomInputs(*model, trial));
+  }
+  ASSIGN_OR_RETURN(const std::vector<Tensor> values,
+                   WithProgress("running", [&] { return graphrw::Run(*model, trial.inputs); }));
+  std::vector<Array> arrays;
+  for (size_t i = 0; i < values.size(); ++i) arrays.push_back({model->outputs()[i], values[i]});
+  if (!arguments_.array_output.empty()) {
+    RETURN_IF_ERROR(model->CheckFilesUnchanged());
+    RETURN_IF_ERROR(SaveArrays(arrays, arguments_.array_output));
+  }
+  Show(arrays);
+  return kDone;
+}
+
+Commands::Result Commands::Verify() {
+  ASSIGN_OR_RETURN(const Trial trial, ReadTrial());
+  ASSIGN_OR_RETURN(Model* const expected, Load(arguments_.input));
+  // These choose from a SavedModel, and a graph that was frozen from one has no choice left.
+  if (std::error_code ignored; !std::filesystem::is_directory(arguments_.second_input, ignored)) {
+    arguments_.model.signature.clear();
+    arguments_.model.tags.clear();
+  }
+  ASSIGN_OR_RETURN(Model* const actual, Load(arguments_.second_input));
+  ASSIGN_OR_RETURN(const Comparison comparison,
+                   WithProgress("running", [&] { return Compare(*expected, *actual, trial); }));
+  Show(comparison);
+  return comparison.same() ? kDone : kFailed;
+}
+
 Commands::Result Commands::ListRules() {
   if (arguments_.as_markdown) {
     RETURN_IF_ERROR(PrintRulePage());
@@ -188,6 +236,25 @@ Commands::Result Commands::ListRules() {
   ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
   Show(rules);
   return kDone;
+}
+
+Commands::Result Commands::CheckRules() {
+  ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
+  const std::vector<std::string>& files = arguments_.rules.files;
+  std::vector<CheckedRule> checked;
+  if (!arguments_.question.rule.empty()) {
+    ASSIGN_OR_RETURN(checked.emplace_back().rule, rules.Find(arguments_.question.rule));
+  } else {
+    for (const Rule& rule : rules.all()) {
+      if (files.empty() || absl::c_linear_search(files, FileOf(rule))) checked.push_back({&rule});
+    }
+  }
+  if (checked.empty()) return Invalid(files[0], ": there is no rule in it to check");
+  WithProgress("checking", [&] {
+    for (auto& [rule, check] : checked) check = CheckRule(rules, *rule, arguments_.seed);
+  });
+  Show(checked);
+  return absl::c_all_of(checked, [](auto& one) { return one.check.passed(); }) ? kDone : kFailed;
 }
 
 }  // namespace graphrw::cli

@@ -5,6 +5,8 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "graphrw/graphrw.h"
@@ -30,7 +32,14 @@ struct Arguments {
   bool as_dot = false;
   DotOptions dot;
   bool as_markdown = false;
-  uint64_t seed = 0;
+  uint32_t seed = 0;
+
+  std::string second_input;
+  std::vector<std::pair<std::string, std::string>> input_files;  // By the name of the input.
+  double tolerance = kDefaultTolerance;
+  bool verifies = false;
+  bool fills_inputs = false;
+  std::string array_output;
 };
 
 class Commands {
@@ -51,13 +60,17 @@ class Commands {
   Result Match();
   Result Explain();
   Result Scramble();
+  Result Run();
+  Result Verify();
   Result ListRules();
+  Result CheckRules();
 
  private:
   absl::StatusOr<Model*> Load(const std::string& path);
   // For a command that takes the whole model, unless the user picks a part.
   absl::StatusOr<Model*> LoadPart(const std::string& path);
   absl::StatusOr<int64_t> Save(Model& model) const;
+  absl::StatusOr<Trial> ReadTrial() const;
   template <typename... Results>
   void Show(const Results&... results) const;
 

@@ -1,5 +1,6 @@
 #include "cli/json.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "cli/terminal.h"
@@ -23,6 +24,23 @@ Json List(const Items& items, Convert convert) {
 }
 
 Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+// JSON has no numbers for NaN and infinity.
+Json OfReal(double value) { return std::isfinite(value) ? Json(value) : Json(absl::StrCat(value)); }
+
+Json OfElements(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (!IsReal(dtype) && dtype != DType::kBool && dtype != DType::kString) return {};
+  Json values = Json::array();
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    values.push_back(dtype == DType::kString ? Json(tensor.string_at(i))
+                     : dtype == DType::kBool ? Json(tensor.IntAt(i) != 0)
+                     : IsFloating(dtype)     ? OfReal(tensor.RealAt(i))
+                     : dtype == DType::kU64  ? Json(static_cast<uint64_t>(tensor.IntAt(i)))
+                                             : Json(tensor.IntAt(i)));
+  }
+  return values;
+}
 
 Json OfDim(const Dim& dim) {
   if (dim.is_static()) return dim.factor();
@@ -57,6 +75,17 @@ Json OfCensus(const Census& census) {
           {"nodes_by_op", OfTallies(census.nodes_by_op)}};
 }
 
+Json OfComparison(const Comparison& comparison) {
+  auto of_output = [](const Comparison::Output& output) -> Json {
+    return {{"name", output.name},
+            {"error", OfReal(output.difference.error)},
+            {"problem", OrNull(output.difference.problem)}};
+  };
+  return {{"same", comparison.same()},
+          {"outputs", List(comparison.outputs, of_output)},
+          {"runs", comparison.runs}};
+}
+
 Json OfFit(const TargetFit& fit) {
   auto of_problem = [](const TargetFit::Problem& problem) {
     return At(problem.place,
@@ -79,6 +108,7 @@ void PrintJson(const Report& report, const Files& files) {
   Json json = {{"target", report.target},         {"inputs", report.inputs},
                {"outputs", report.outputs},       {"before", OfCensus(report.before)},
                {"after", OfCensus(report.after)}, {"firings", OfTallies(report.firings)}};
+  json["verification"] = report.verification ? OfComparison(*report.verification) : Json();
   json["before"]["file_bytes"] = files.input_bytes;
   json["after"]["file_bytes"] = files.output_bytes;
   Print(json);
@@ -142,6 +172,18 @@ void PrintJson(const Scrambling& summary) {
          {"kept_bytes", summary.kept_bytes}});
 }
 
+void PrintJson(const Comparison& comparison) { Print(OfComparison(comparison)); }
+
+void PrintJson(const std::vector<Array>& arrays) {
+  auto of_array = [](const Array& array) {
+    Json json = OfTensor({array.name, array.value.dtype(), Shape::Of(array.value.shape())});
+    json["file"] = OrNull(array.path);
+    json["values"] = array.path.empty() ? OfElements(array.value) : Json();
+    return json;
+  };
+  Print({{"outputs", List(arrays, of_array)}});
+}
+
 void PrintJson(const Rules& rules) {
   auto of_example = [](const Example& example) -> Json {
     return {{"text", example.text}, {"fires", example.fires}};
@@ -154,6 +196,20 @@ void PrintJson(const Rules& rules) {
             {"enabled", rules.IsEnabled(rule)}};
   };
   Print({{"target", std::string(rules.target_name())}, {"rules", List(rules.all(), of_rule)}});
+}
+
+void PrintJson(const std::vector<CheckedRule>& checked) {
+  auto of_rule = [](const CheckedRule& one) -> Json {
+    return {{"name", one.rule->name},
+            {"location", one.rule->location},
+            {"passed", one.check.passed()},
+            {"graphs", one.check.graphs},
+            {"firings", one.check.firings},
+            {"compared", one.check.compared},
+            {"problem", OrNull(one.check.problem)},
+            {"counterexample", OrNull(one.check.counterexample)}};
+  };
+  Print({{"rules", List(checked, of_rule)}});
 }
 
 }  // namespace graphrw::cli

@@ -1,5 +1,5 @@
 #include <csignal>
-#include <cstdio>
+
 #include <cstdlib>
 #include <utility>
 
@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   using namespace graphrw::cli;
   // A write past the limit on file size then fails with a message, and is cleaned up.
   std::signal(SIGXFSZ, SIG_IGN);
+  graphrw::Model::ExitWhenAFileIsCutShort();
 
   auto parsed = ParseCommandLine(argc, argv);
   auto* invocation = std::get_if<Invocation>(&parsed);

@@ -7,8 +7,10 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "cli/terminal.h"
 #include "support/status.h"
+#include "support/units.h"
 
 namespace graphrw::cli {
 namespace {
@@ -20,11 +22,11 @@ rules of one target, and `--enable` and `--disable` take these names. A rule tha
 otherwise is on for every target. [Writing rules](writing-rules.md) describes the language.
 )";
 
-std::string FileOf(const Rule& rule) { return rule.location.substr(0, rule.location.rfind(':')); }
-
 std::string LawOf(const Rule& rule) { return absl::StrReplaceAll(rule.law, {{"\n", " "}}); }
 
 }  // namespace
+
+std::string FileOf(const Rule& rule) { return rule.location.substr(0, rule.location.rfind(':')); }
 
 void PrintText(const Rules& rules, bool /*shows_all*/) {
   std::map<std::string, Table> files;
@@ -41,6 +43,27 @@ void PrintText(const Rules& rules, bool /*shows_all*/) {
     PrintHeading(file);
     table.Print();
   }
+}
+
+void PrintText(const std::vector<CheckedRule>& checked, bool shows_all) {
+  int failed = 0;
+  int compared = 0;
+  for (const auto& [rule, check] : checked) {
+    compared += check.compared;
+    if (check.passed()) {
+      if (shows_all)
+        PrintLine(absl::StrCat("ok ", rule->name, ": ", Counted(check.compared, "comparison")));
+      continue;
+    }
+    ++failed;
+    PrintLine(absl::StrCat(rule->location, ": ", rule->name, ": ", check.problem), Style::kBad);
+    for (absl::string_view line : absl::StrSplit(check.counterexample, '\n', absl::SkipEmpty())) {
+      PrintLine(absl::StrCat("  ", line));
+    }
+  }
+  PrintLine(absl::StrCat(Counted(checked.size() - failed, "rule"), " passed and ", failed,
+                         " failed, in ", Counted(compared, "comparison")),
+            failed == 0 ? Style::kGood : Style::kBad);
 }
 
 absl::Status PrintRulePage() {

@@ -102,6 +102,9 @@ void PrintText(const Report& report, const Files& files, bool shows_all) {
   totals.Print();
   if (report.firings.empty()) PrintHeading("No rule fired");
   PrintSection("Rules that fired", report.firings, most, "rl", TallyRow);
+  if (!report.verification) return;
+  PrintLine("");
+  PrintText(*report.verification, shows_all);
 }
 
 void PrintText(const Inspection& inspection, bool shows_all) {
@@ -177,6 +180,18 @@ void PrintText(const Scrambling& summary, bool /*shows_all*/) {
                             Scaled(summary.kept_bytes, "B")),
             Style::kHeading);
   Write(kScrambleKeeps);
+}
+
+void PrintText(const Comparison& comparison, bool /*shows_all*/) {
+  PrintLine(comparison.same() ? "The outputs agree" : "The outputs differ",
+            comparison.same() ? Style::kGood : Style::kBad);
+  Table table("lll");
+  for (const auto& [name, difference] : comparison.outputs) {
+    table.Add({name, absl::StrFormat("largest error %.2g", difference.error), difference.problem});
+  }
+  table.Print();
+  for (const std::string& run : comparison.runs)
+    PrintLine("  on " + (run.empty() ? "no inputs" : run));
 }
 
 }  // namespace graphrw::cli

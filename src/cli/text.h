@@ -22,5 +22,6 @@ void PrintText(const Inspection& inspection, bool shows_all);
 void PrintText(const std::vector<Match>& matches, bool shows_all);
 void PrintText(const Explanation& explanation, bool shows_all);
 void PrintText(const Scrambling& summary, bool shows_all);
+void PrintText(const Comparison& comparison, bool shows_all);
 
 }  // namespace graphrw::cli
