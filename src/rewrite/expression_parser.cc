@@ -288,7 +288,9 @@ class ExpressionParser {
       return ParseNewNode(name, std::move(build));
     }
     const int index = scope_.Find(name.text);
-    if (index == Scope::kNotFound) {
+    // A variable that names no op leaves its name to a helper.
+    const bool is_helper = lexer_.Sees("(") && scope_.definitions.helpers.contains(name.text);
+    if (index == Scope::kNotFound || (is_helper && scope_.variables[index].ops.empty())) {
       if (lexer_.Accept("(")) {
         Expression call;
         RETURN_IF_ERROR(ParseOperands(call, ")"));

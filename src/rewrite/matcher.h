@@ -14,7 +14,7 @@ namespace graphrw {
 
 // The attempt that got furthest.
 struct Miss {
-  int progress = -1;
+  int progress = -2;  // -1 where the root itself does not fit.
   std::string reason;
 };
 

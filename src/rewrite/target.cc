@@ -119,7 +119,7 @@ bool Target::Supports(const Module& module, const Node& node) const {
 }
 
 std::optional<std::string> Target::WhyUnsupported(const Module& module, const Node& node) const {
-  Miss miss = {.progress = -2, .reason = {}};
+  Miss miss;
   return Runs(*this, module, node, &miss) ? std::nullopt : std::optional(miss.reason);
 }
 

@@ -43,6 +43,41 @@ bool DependsOnSizeAlone(const Node& reshape) {
          absl::c_count_if(*sizes, IsPositive) + 1 >= std::ssize(*sizes);
 }
 
+MaybeInts NonemptyShape(const Node& reshape) {
+  std::optional<Dims> sizes =
+      reshape.Is("Reshape") ? ContentsOf(*reshape.operand(1)) : std::nullopt;
+  if (!sizes || absl::c_count(*sizes, Dim(-1)) != 1) return std::nullopt;
+  auto* open = absl::c_find(*sizes, Dim(-1));
+  *open = 1;
+  *open = reshape.operand(0)->shape().element_count().DividedBy(Product(*sizes));
+  auto is_size = [](const Dim& size) { return size.is_known() && size.factor() > 0; };
+  return absl::c_all_of(*sizes, is_size) ? ConstantShape(Shape(*sizes)) : std::nullopt;
+}
+
+MaybeInts OrderBeforeReshape(const Node& reshape, const Ints& order) {
+  if (!reshape.Is("Reshape")) return std::nullopt;
+  const Shape& fine = reshape.operand(0)->shape();
+  const Shape& coarse = reshape.output()->shape();
+  if (std::ssize(order) != coarse.rank() || !Axes(order, coarse) ||
+      absl::c_any_of(order, [](int64_t axis) { return axis < 0; }))
+    return std::nullopt;
+  // Output axis i joins the input axes from starts[i] up to starts[i + 1].
+  Ints starts = {0};
+  for (const Dim& dim : coarse.dims()) {
+    int64_t end = starts.back();
+    for (Dim joined = 1; !joined.SameAs(dim); joined = joined * fine.dim(end++)) {
+      if (end >= fine.rank()) return std::nullopt;
+    }
+    starts.push_back(end);
+  }
+  if (starts.back() != fine.rank()) return std::nullopt;
+  Ints fine_order;
+  for (int64_t axis : order) {
+    for (int64_t part = starts[axis]; part < starts[axis + 1]; ++part) fine_order.push_back(part);
+  }
+  return fine_order;
+}
+
 bool HaveSameRows(const Shape& a, const Shape& b) { return a.dim(-1).SameAs(b.dim(-1)); }
 
 bool KeepsRows(const Node& op, const Shape& input) {
@@ -59,6 +94,23 @@ std::optional<Tensor> BeneathReshape(const Tensor& c, const Value& reshaped) {
   const Shape& source = reshaped.producer()->operand(0)->shape();
   return is_row && HaveSameRows(source, reshaped.shape()) ? std::optional(c.Reshaped({c.size()}))
                                                           : std::nullopt;
+}
+
+bool IsReshapedLater(const Value& value, const Shape& shape) {
+  auto reshapes = [&](const Node& node) {
+    return HasTrait(node.op(), kReshaping) && node.output()->shape().SameAs(shape);
+  };
+  int searched = 0;
+  for (const Use& use : value.uses()) {
+    if (++searched > kMostUsersSearched) break;
+    const Node& user = *use.user();
+    if (reshapes(user)) return true;
+    const bool is_row_wise = user.Is("LayerNorm") || user.Is("Softmax");
+    if (is_row_wise && user.output()->use_count() == 1 &&
+        reshapes(*user.output()->uses().begin()->user()))
+      return true;
+  }
+  return false;
 }
 
 std::optional<Value*> ReshapedLike(const Value& value, const Shape& shape) {
@@ -155,6 +207,15 @@ std::vector<Helper> ShapeHelpers() {
       MakeHelper(
           "depends_on_size_alone(r): would the Reshape give its shape to any operand of that size?",
           DependsOnSizeAlone),
+      MakeHelper(
+          "nonempty_shape(r): a constant that gives the shape of the Reshape, unless that is empty",
+          NonemptyShape),
+      MakeHelper(
+          "order_before_reshape(r, order): the same transpose before r, if r only joins axes",
+          OrderBeforeReshape),
+      MakeHelper(
+          "is_reshaped_later(y, x): is y given the shape of x, at once or after an op on rows?",
+          IsReshapedLater),
       MakeHelper(
           "keeps_rows(f, x): does f work on the last axis of its operand, and has x the same one?",
           KeepsRows),

@@ -59,6 +59,36 @@ std::optional<Value*> OnlyUser(const Value& value) {
   return user != nullptr && user->output_count() > 0 ? std::optional(user->output()) : std::nullopt;
 }
 
+bool MovesWholeRows(const Node& node) {
+  if (node.operand_count() == 0 || node.output_count() == 0) return false;
+  const Shape& input = node.operand(0)->shape();
+  if (HasTrait(node.op(), kReshaping)) return input.dim(-1).SameAs(node.output()->shape().dim(-1));
+  if (!node.Is("Transpose") && !node.Is("Roll")) return false;
+  const Ints axes = Term(node.operand(node.operand_count() - 1)).ToInts().value_or(Ints{-1});
+  if (node.Is("Transpose")) return !axes.empty() && axes.back() == std::ssize(axes) - 1;
+  return input.has_rank() && absl::c_none_of(axes, [&](int64_t axis) {
+           return axis == -1 || axis == input.rank() - 1;
+         });
+}
+
+bool ReachesLayer(const Value& start) {
+  constexpr auto kScaleOrShift =
+      std::to_array<absl::string_view>({"Mul", "RealDiv", "Add", "AddV2", "Sub"});
+  constexpr auto kProducts =
+      std::to_array<absl::string_view>({"MatMul", "BatchMatMul", "BatchMatMulV2"});
+  const Value* value = &start;
+  for (int step = 0; step < kMostSteps && value->use_count() == 1; ++step) {
+    const Node& user = *value->uses().begin()->user();
+    const bool takes_constant = user.operand_count() == 2 && user.operand(1)->constant() != nullptr;
+    if (takes_constant && IsOneOf(user, kProducts)) return true;
+    if (!(takes_constant && IsOneOf(user, kScaleOrShift)) &&
+        !(user.operand(0) == value && MovesWholeRows(user)))
+      break;
+    value = user.output();
+  }
+  return false;
+}
+
 bool AreAllComputed(const Values& values) {
   return absl::c_none_of(values, [](const Value* value) { return value->constant() != nullptr; });
 }
@@ -221,6 +251,12 @@ std::vector<Helper> TracingHelpers() {
           "is_output(x): is it an output of the model?",
           +[](const Node& x) { return x.is_pinned(); }),
       MakeHelper("only_user(x): the first output of the one node that reads it", OnlyUser),
+      MakeHelper("moves_whole_rows(m): is it a reshape, transpose or roll that leaves the last "
+                 "axis alone?",
+                 MovesWholeRows),
+      MakeHelper("reaches_layer(x): do only such ops, scales and shifts lead from x to a product "
+                 "with constant weights?",
+                 ReachesLayer),
       MakeHelper("all_computed(xs): is none of them a constant?", AreAllComputed),
       MakeHelper("follows_image_op(x): does it come, at rank 4 all the way, from an op with the "
                  "format NHWC?",
