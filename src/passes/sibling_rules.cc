@@ -1,4 +1,5 @@
 // Layers that read one value, such as attention's three projections, run as one wider layer.
+#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -203,6 +204,47 @@ Outcome UnpackHeads(Node& root, Rewriter& rewriter) {
   return rewriter.ReplaceValues(matched, tails, unpacked->producer()->outputs());
 }
 
+Outcome ShiftThroughSplit(Node& root, Rewriter& rewriter) {
+  const int side = root.operand(0)->constant() != nullptr ? 1 : 0;
+  Value& part = *root.operand(side);
+  Node& split = *part.producer();
+  const Tensor* shift = FreeConstant(*root.operand(1 - side));
+  if (!split.Is("Split") || part.use_count() != 1 || shift == nullptr || shift->rank() > 0) {
+    return Outcome::Declined("it does not add a scalar to a part that only it reads");
+  }
+  Node& biased = *split.operand(1)->producer();
+  const std::optional<int64_t> axis = Term(split.operand(0)).ToInt();
+  const bool is_plain = IsPlain(root, root) && IsPlain(split, root) && IsPlain(biased, root) &&
+                        !rewriter.IsInLoop(root);
+  const Tensor* bias = is_plain && biased.Is("BiasAdd") && biased.output()->use_count() == 1
+                           ? FreeConstant(*biased.operand(1))
+                           : nullptr;
+  if (bias == nullptr || bias->size() % split.output_count() != 0 ||
+      biased.attr("data_format").as_string() != "NHWC" ||
+      (axis != -1 && axis != biased.output()->shape().rank() - 1)) {
+    return Outcome::Declined("the split does not cut up a constant bias");
+  }
+  // As for any bias: a large shift might cancel it.
+  const bool is_wide = bias->dtype() == DType::kF32 || bias->dtype() == DType::kF64;
+  if (!is_wide || !(std::abs(shift->RealAt(0)) <= 256) ||
+      !biased.operand(0)->producer()->Is("MatMul")) {
+    return Outcome::Declined("regrouping the sum could cost more than rounding");
+  }
+
+  Builder build(rewriter);
+  const Ints width = {bias->size() / split.output_count()};
+  std::vector<Tensor> shifts(split.output_count(), Tensor::Splat(bias->dtype(), width, 0));
+  shifts[part.port()] = shift->Reshaped(width);
+  Value* sum = build.Op("AddV2", {biased.operand(1), build.Joined(std::move(shifts), 0)});
+  Value* shifted =
+      build.Like(split, {split.operand(0), build.Like(biased, {biased.operand(0), sum})});
+  if (shifted == nullptr) return Outcome::Declined("the result cannot be built");
+  Values old_values = split.outputs();
+  old_values[part.port()] = root.output();
+  return rewriter.ReplaceValues({&root, &split, &biased}, old_values,
+                                shifted->producer()->outputs());
+}
+
 }  // namespace
 
 std::vector<Rule> SiblingRules() {
@@ -255,6 +297,25 @@ std::vector<Rule> SiblingRules() {
                         "[4,1,2]), [1,0,2]), Transpose(Reshape(s:1, [4,1,2]), [1,0,2]))",
                         false}},
           .apply = UnpackHeads,
+      },
+      {
+          .name = "shift-through-split",
+          .law = "A shift of one part of a layer's output, such as an LSTM's forget bias, joins "
+                 "that part of its bias.",
+          .location = kLocation,
+          .roots = {Op::Named("Add"), Op::Named("AddV2")},
+          .examples = {{"s = Split(1, BiasAdd(MatMul(f32[?,3], const f32[3,4]), const f32[4])) "
+                        "{num_split = 2}; Mul(s, AddV2(s:1, 1.0))"},
+                       {"s = Split(1, BiasAdd(MatMul(f32[?,3], const f32[3,4]), const f32[4])) "
+                        "{num_split = 2}; Mul(s:1, AddV2(s:1, 1.0))",
+                        false},
+                       {"s = Split(0, BiasAdd(MatMul(f32[2,3], const f32[3,4]), const f32[4])) "
+                        "{num_split = 2}; Mul(s, AddV2(s:1, 1.0))",
+                        false},
+                       {"s = Split(1, BiasAdd(MatMul(f32[?,3], const f32[3,4]), const f32[4])) "
+                        "{num_split = 2}; Mul(s, AddV2(s:1, 1e8))",
+                        false}},
+          .apply = ShiftThroughSplit,
       },
   };
 }

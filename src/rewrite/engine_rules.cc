@@ -62,6 +62,22 @@ Outcome SimplifyControlEdges(Node& node, Rewriter& rewriter) {
   return Outcome::Applied();
 }
 
+Outcome DropPassingAssertion(Node& node, Rewriter& rewriter) {
+  const Tensor* condition = node.is_understood() ? node.operand(0)->constant() : nullptr;
+  if (condition == nullptr || condition->rank() > 0 || condition->IntAt(0) == 0)
+    return Outcome::Declined("its condition may be false");
+  // A NoOp keeps its place among the control edges.
+  const absl::StatusOr<Node*> nothing = rewriter.Build(Op::Named("NoOp"), {});
+  if (!nothing.ok() || node.is_pinned()) return Outcome::Declined("it is run by name");
+  auto is_branch = [](const Use& use) { return IsSwitch(*use.value()->producer()); };
+  if (absl::c_any_of(node.operand_uses(), is_branch))
+    return Outcome::Declined("it reads a branch of a Switch");
+  if (const Outcome outcome = rewriter.BeginEdit({&node}); !outcome.applied()) return outcome;
+  node.ForEachPredecessor([&](Node* before) { rewriter.graph().AddControl(*nothing, before); });
+  rewriter.Redirect(node, **nothing);
+  return Outcome::Applied();
+}
+
 Outcome MergeWithTwin(Node& node, Rewriter& rewriter) {
   if (!node.is_pure() || node.output_count() == 0)
     return Outcome::Declined("it has an effect or an unknown attribute");
@@ -97,6 +113,16 @@ std::vector<Rule> EngineRules() {
                 "Merge(Sin(x, ^t), Exp(x, ^f))",
                 false}},
           .apply = SimplifyControlEdges,
+      },
+      {
+          .name = "drop-passing-assertion",
+          .law = "An assertion of a constant truth does nothing.",
+          .location = kLocation,
+          .roots = {Op::Named("Assert")},
+          .examples = {{"x = f32[2]; a = Assert(true, x); Sin(x, ^a)"},
+                       {"x = f32[2]; a = Assert(false, x); Sin(x, ^a)", false},
+                       {"x = f32[2]; a = Assert(bool[], x); Sin(x, ^a)", false}},
+          .apply = DropPassingAssertion,
       },
       FoldConstantsRule(),
       {

@@ -1,4 +1,4 @@
-// The rules that apply to every op, and so come before all others.
+// The rules that come before all others, since they concern every op.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace graphrw {
 
-// Control edges, constant folding and common subexpressions, in that order.
+// Control edges, assertions, constant folding and common subexpressions, in that order.
 std::vector<Rule> EngineRules();
 
 }  // namespace graphrw

@@ -12,8 +12,8 @@ namespace {
 
 // About a second of work.
 constexpr int64_t kMostWork = int64_t{1} << 32;
-// A shorter tensor is a setting, not a weight.
-constexpr int64_t kFewestWeights = 256;
+// A vector this short takes about as much room as the nodes that would decode it.
+constexpr int64_t kLongestSetting = 256;
 
 // Shape inference has worked out each output that is used, without the values of the operands.
 bool HasKnownContents(const Node& node) {
@@ -84,9 +84,13 @@ absl::StatusOr<Tensors> Fold(Op op, const Attrs& attrs, absl::Span<const Tensor>
 }
 
 bool DecodesWeights(Op op, const Attrs& attrs, absl::Span<const Tensor> operands) {
-  if (absl::StrContains(op.name(), "Dequantize") || absl::StartsWith(op.name(), "FakeQuant"))
+  if (absl::StartsWith(op.name(), "FakeQuant") ||
+      absl::StartsWith(op.name(), "QuantizeAndDequantize"))
     return true;
-  if (op.name() != "Cast" || operands[0].stored_size() < kFewestWeights) return false;
+  if (operands.empty() || (operands[0].rank() < 2 && operands[0].size() <= kLongestSetting))
+    return false;
+  if (op.name() != "Cast") return op.name() == "Dequantize";
+  if (operands[0].stored_size() <= kLongestSetting) return false;
   const DType to = op.GetAttr(attrs, "DstT").as_type();
   return IsFloating(to) && IsReal(operands[0].dtype()) && ElementSize(operands[0].dtype()) <= 2 &&
          ElementSize(operands[0].dtype()) < ElementSize(to);

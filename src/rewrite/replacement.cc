@@ -240,10 +240,9 @@ class Rewriter::Replacement {
     }
     if (!giver->is_pure() || giver->is_pinned()) return nullptr;
     if (rewriter_.IsBuilt(*giver)) return giver;
-    // An output's name may also pass to the work of an earlier rewrite, but to no node of the
-    // input.
-    const bool is_ours = giver->id() >= rewriter_.session_.first_new_id[&graph_];
-    return root_.is_pinned() && is_ours && lost_.items().empty() ? giver : nullptr;
+    // An output's name may also pass to the node before it, which spares an Identity.
+    return root_.is_pinned() && root_.output_count() == 1 && lost_.items().empty() ? giver
+                                                                                   : nullptr;
   }
 
   bool PassesOnOldValue() const {

@@ -18,9 +18,7 @@ Rewriter::Rewriter(Session& session, Function* function)
     : session_(session),
       function_(function),
       graph_(function != nullptr ? function->body : session.module.graph),
-      guards_(session.calls) {
-  session.first_new_id.emplace(&graph_, graph_.id_bound());
-}
+      guards_(session.calls) {}
 
 absl::StatusOr<Node*> Rewriter::Build(Op op, absl::Span<Value* const> operands,
                                       const Attrs& attrs) {
@@ -65,7 +63,9 @@ Outcome Rewriter::ReplaceValues(absl::Span<Node* const> matched,
   Announce(matched, {});
   KeepBuilt();
   for (size_t i = 0; i < old_values.size(); ++i) MoveUses(*old_values[i], *new_values[i]);
-  for (const Value* old : old_values) Erase(old->producer());
+  for (const Value* old : old_values) {
+    if (old->producer()->is_unused()) Erase(old->producer());
+  }
   return Outcome::Applied();
 }
 

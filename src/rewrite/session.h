@@ -39,8 +39,6 @@ struct Session {
   bool is_lowering = false;
   GrowthBudget growth;
   CallGraph calls;
-  // For each graph, the first id that a rewrite gave out.
-  absl::flat_hash_map<const Graph*, size_t> first_new_id;
   // Rewrites are declined once this is 0.
   int64_t rewrites_left = std::numeric_limits<int64_t>::max();
   // Of nodes and edges to build. It is linear in the model, so rules that run out of it are in a

@@ -18,9 +18,9 @@ TEST(Names, StayOnOutputs) {
   EXPECT_TRUE(Becomes("a = Exp(0.0); b = Cos(0.0); output a, b", "a = 1.0; b = 1.0; output a, b"));
 }
 
-TEST(Names, StayOnNodesThatNoRuleTouched) {
-  const auto module = Optimized("x = f32[2]; s = Sin(x); y = Identity(s); output y");
-  EXPECT_TRUE(NodeNamed(module->graph, "s")->Is("Sin"));
+TEST(Names, StayOnNodesThatAreNotPure) {
+  EXPECT_TRUE(Stays("x = f32[2]; y = Identity(CheckNumerics(x) {message = \"\"}); output y"));
+  EXPECT_TRUE(Stays("x = f32[2]; s = Sin(x); y = Identity(s); output s, y"));
 }
 
 TEST(Names, OfNewNodesAvoidThoseInUse) {

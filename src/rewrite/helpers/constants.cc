@@ -100,6 +100,9 @@ std::vector<Helper> ConstantHelpers() {
       MakeHelper("finite_product(a, b): is b finite, and can no element of a overflow when "
                  "multiplied by one of it?",
                  HasFiniteProduct),
+      MakeHelper(
+          "all_of(c): is each element of a bool constant true?",
+          +[](const Tensor& c) { return c.SplatValue() == 1.0; }),
       MakeHelper("is_power_of_two(c): is the splat one, with a reciprocal in range?", IsPowerOfTwo),
       MakeHelper("scalar(c): the one value of a splat, at rank 0", Scalar),
       MakeHelper(
