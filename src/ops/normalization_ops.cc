@@ -198,6 +198,27 @@ absl::Status Softmax(KernelContext& c) {
   return c.Return(Narrowed(y, c.dtype(0)));
 }
 
+Shape CrossEntropyShape(ShapeContext& c) {
+  const Shape both = c.Broadcast(c.shape(0), c.shape(1));
+  c.Require(!both.has_rank() || both.rank() == 2, "its operands are not matrices");
+  c.SetOutput(1, Shape({both.dim(0), both.dim(1)}));
+  return Shape({both.dim(0)});
+}
+
+// The loss of each row, and its gradient.
+absl::Status CrossEntropy(KernelContext& c) {
+  const Tensor& labels = c.operand(1);
+  if (c.dtype(0) != WideType(c.dtype(0)) || labels.size() == 0 ||
+      labels.shape() != c.operand(0).shape())
+    return c.UnsupportedType();
+  ASSIGN_OR_RETURN(Tensor loss, c.Call("LogSoftmax", {c.operand(0)}));
+  ASSIGN_OR_RETURN(loss, c.Call("Neg", {loss}));
+  ASSIGN_OR_RETURN(loss, c.Call("Mul", {labels, loss}));
+  RETURN_IF_ERROR(c.Return(c.Call("Sum", {loss, AxesTensor({1})})));
+  ASSIGN_OR_RETURN(const Tensor probabilities, c.Call("Softmax", {c.operand(0)}));
+  return c.Return(c.Call("Sub", {probabilities, labels}));
+}
+
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"BiasAdd", BiasAddShape, BiasAdd, kLazy},
     {"BiasAddV1", BiasAddShape, BiasAdd, kLazy},
@@ -212,6 +233,7 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"LRN", SameShape, LocalResponseNorm},
     {"Softmax", SameShape, Softmax<false>},
     {"LogSoftmax", SameShape, Softmax<true>},
+    {"SoftmaxCrossEntropyWithLogits", CrossEntropyShape, CrossEntropy},
 });
 
 }  // namespace

@@ -96,7 +96,7 @@ class Rewriter::Replacement {
     for (int port = 0; port < root_.output_count(); ++port) {
       const Value& old = *root_.output(port);
       Value*& value = values_[port];
-      if (old.use_count() == 0 && values_.size() > 1 && !root_.is_pinned()) value = nullptr;
+      if (old.use_count() == 0 && values_.size() > 1) value = nullptr;
       if (value == nullptr) {
         if (old.use_count() > 0) return "another of its outputs is used";
       } else if (value->producer() == &root_) {

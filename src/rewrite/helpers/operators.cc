@@ -100,6 +100,12 @@ MaybeInts Pick(const Ints& items, const Ints& indices) {
   return picked;
 }
 
+MaybeInts Insert(Ints items, int64_t index, int64_t item) {
+  if (index < 0 || index > std::ssize(items)) return std::nullopt;
+  items.insert(items.begin() + index, item);
+  return items;
+}
+
 MaybeInts Inverse(const Ints& order) {
   Ints inverse(order.size(), -1);
   for (int64_t i = 0; i < std::ssize(order); ++i) {
@@ -150,9 +156,13 @@ std::vector<Helper> OperatorHelpers() {
       MakeHelper(
           "greatest(list): its largest item",
           +[](const Ints& list) { return list.empty() ? MaybeInt() : *absl::c_max_element(list); }),
+      MakeHelper(
+          "product(list): that of its items, unless one is negative",
+          +[](const Ints& list) { return ElementCount(list); }),
       MakeHelper("repeat(item, n): a list of n such items", Repeat),
       MakeHelper("range(n): the list from 0 up to n - 1", Range),
       MakeHelper("pick(list, indices): its items at those indices", Pick),
+      MakeHelper("insert(list, index, item): the list with one more item", Insert),
       MakeHelper("inverse(order): the permutation that undoes one", Inverse),
       MakeHelper(
           "order_without(order, axes): the permutation that is left when those axes are removed",
