@@ -1,5 +1,6 @@
 """Do graphrw's kernels give what TensorFlow's give, and refuse what they refuse?"""
 
+import json
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -39,7 +40,9 @@ def fold(binary: Path, cases: list[OpCase], folder: Path) -> list[list[np.ndarra
     outputs = [add_case(graph, f"c{index}", case) for index, case in enumerate(cases)]
     (folder / "cases.pb").write_bytes(graph.SerializeToString())
     fetched = ",".join(name for names in outputs for name in names)
-    output_of(binary, "optimize", folder / "cases.pb", "-o", folder / "folded.pb", "--outputs", fetched)
+    rules = [rule["name"] for rule in json.loads(output_of(binary, "rules", "list", "--json"))["rules"]]
+    disabled = [f"--disable={name}" for name in rules if name != "fold-constants"]
+    output_of(binary, "optimize", folder / "cases.pb", "-o", folder / "folded.pb", "--outputs", fetched, *disabled)
     nodes = {node.name: node for node in tf.GraphDef.FromString((folder / "folded.pb").read_bytes()).node}
 
     def constant(name: str) -> np.ndarray | None:
@@ -54,7 +57,7 @@ def fold(binary: Path, cases: list[OpCase], folder: Path) -> list[list[np.ndarra
 
 
 def evaluate(binary: Path, case: OpCase, folder: Path) -> list[np.ndarray] | None:
-    """The output that `run` gives. The folder leaves quantization alone, so its kernels are tested this way."""
+    """The output that `run` gives. This tests the kernels that the folder leaves alone."""
     graph = empty_graph()
     add_case(graph, "y", case)
     (folder / "case.pb").write_bytes(graph.SerializeToString())
@@ -71,7 +74,7 @@ def check_kernels(binary: Path, cases: list[OpCase], folder: Path) -> list[str]:
     for first in range(0, len(cases), BATCH):
         batch = cases[first : first + BATCH]
         for case, actual in zip(batch, fold(binary, batch, folder), strict=True):
-            if "quant" in case.op.lower():
+            if "quant" in case.op.lower() or case.op == "CheckNumerics":
                 actual = evaluate(binary, case, folder)
             if not isinstance(case.expected, list):
                 if actual is not None:

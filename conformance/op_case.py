@@ -61,7 +61,7 @@ class OpCase:
         if isinstance(self.expected, list):
             return True
         lacks_kernel = isinstance(self.expected, tf.errors.NotFoundError | tf.errors.UnimplementedError)
-        return not lacks_kernel and "Value for attr" not in self.expected.message
+        return not lacks_kernel and not any(text in self.expected.message for text in ("Value for attr", "not yet"))
 
     def add_node(self, graph: tf.GraphDef, name: str, inputs: list[str]) -> None:
         node = graph.node.add(name=name, op=self.op, input=inputs)

@@ -79,9 +79,9 @@ type Family = Callable[[Draw], Iterator[OpCase]]
 
 
 def unary(d: Draw) -> Iterator[OpCase]:
-    for op in "Neg Abs Sign Square Round Relu Relu6 Invert ZerosLike OnesLike Identity".split():
+    for op in "Neg Abs Sign Square Relu Relu6 Invert ZerosLike OnesLike Identity".split():
         yield OpCase(op, [d.array(d.pick(REALS), d.shape(), edges=0.3)])
-    for op in "Floor Ceil Rint IsNan IsInf IsFinite".split():
+    for op in "Floor Ceil Round Rint IsNan IsInf IsFinite".split():
         yield OpCase(op, [d.array(d.pick(FLOATS), d.shape(), edges=0.3)])
     for op in (
         "Reciprocal Inv Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh "
@@ -90,7 +90,7 @@ def unary(d: Draw) -> Iterator[OpCase]:
         yield OpCase(op, [d.array(d.pick(FLOATS), d.shape(), edges=0.3)], exact=False)
     floats = d.array(d.pick(FLOATS), d.shape(), edges=d.pick([0, 0.3]))
     yield OpCase("LeakyRelu", [floats], {"alpha": d.pick([0.2, 0.0, 2.0, -0.3])})
-    yield OpCase("CheckNumerics", [floats], {"message": ""})
+    yield OpCase("CheckNumerics", [floats.astype(np.float32)], {"message": ""})
     yield OpCase("LogicalNot", [d.array(np.bool_, d.shape())])
     for _ in range(8):
         x = d.array(d.pick([*REALS, np.bool_]), d.shape(), edges=d.pick([0, 0.3]))

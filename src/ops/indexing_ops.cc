@@ -243,6 +243,7 @@ Shape WhereShape(ShapeContext& c) {
 
 absl::Status Where(KernelContext& c) {
   if (WideType(c.dtype(0)) == DType::kUnknown) return c.UnsupportedType();
+  if (c.operand(0).rank() == 0) return Invalid("its operand is a scalar");
   const Tensor condition = InMemory(c.operand(0));
   std::vector<int64_t> places;
   for (int64_t i = 0; i < condition.size(); ++i) {

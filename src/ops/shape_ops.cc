@@ -216,7 +216,13 @@ absl::Status Range(KernelContext& c) {
     const T delta = Widened(c.operand(2)).values<T>()[0];
     Tensor result = Tensor::Uninitialized(kDTypeOf<T>, c.extents());
     int64_t i = 0;
-    for (T& element : result.mutable_values<T>()) element = start + static_cast<T>(i++) * delta;
+    for (T& element : result.mutable_values<T>()) {
+      if constexpr (std::is_integral_v<T>) {
+        element = start + i++ * delta;
+      } else {
+        element = std::fma(static_cast<T>(i++), delta, start);  // TensorFlow rounds once.
+      }
+    }
     return c.Return(Narrowed(result, c.dtype(0)));
   });
 }

@@ -67,13 +67,7 @@ constexpr auto kSqrt = [](auto x) { return std::sqrt(x); };
 constexpr auto kRsqrt = [](auto x) { return 1 / std::sqrt(x); };
 constexpr auto kFloor = [](auto x) { return std::floor(x); };
 constexpr auto kCeil = [](auto x) { return std::ceil(x); };
-constexpr auto kRound = []<typename T>(T x) {
-  if constexpr (std::is_integral_v<T>) {
-    return x;
-  } else {
-    return std::nearbyint(x);  // Halves go to the even neighbour.
-  }
-};
+constexpr auto kRound = [](auto x) { return std::nearbyint(x); };  // Halves go to the even side.
 constexpr auto kIsNan = [](auto x) { return std::isnan(x); };
 constexpr auto kIsInf = [](auto x) { return std::isinf(x); };
 constexpr auto kIsFinite = [](auto x) { return std::isfinite(x); };
@@ -199,7 +193,7 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"Rsqrt", SameShape, Unary<kRsqrt, kFloats>, kMap},
     {"Floor", SameShape, Unary<kFloor, kFloats>, kMap},
     {"Ceil", SameShape, Unary<kCeil, kFloats>, kMap},
-    {"Round", SameShape, Unary<kRound, kReals>, kMap},
+    {"Round", SameShape, Unary<kRound, kFloats>, kMap},  // TensorFlow rounds every integer to 0.
     {"Rint", SameShape, Unary<kRound, kFloats>, kMap},
     {"IsNan", SameShape, Unary<kIsNan, kFloats>, kMap},
     {"IsInf", SameShape, Unary<kIsInf, kFloats>, kMap},

@@ -72,6 +72,7 @@ Outcome FoldNode(Node& node, Rewriter& rewriter) {
   }
   Values values;
   for (Tensor& output : *outputs) values.push_back(rewriter.BuildConstant(std::move(output)));
+  values.resize(node.output_count());  // A kernel leaves out scratch outputs.
   return rewriter.Replace({&node}, values);
 }
 
