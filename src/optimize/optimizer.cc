@@ -17,7 +17,7 @@ namespace {
 
 Session StartSession(Module& module, const RuleSet& rules, const OptimizerOptions& options) {
   for (Graph* graph : module.Graphs()) InferShapes(*graph);
-  Session session(module, rules.target());
+  Session session(module, options.target != nullptr ? *options.target : rules.target());
   session.observer = options.observer;
   session.rewrites_left = options.max_rewrites;
   return session;

@@ -25,6 +25,8 @@ struct OptimizerOptions {
   // For tests: visit nodes in a random order, and verify the module after each rewrite.
   std::optional<uint32_t> shuffle_seed = {};
   bool verify_each_rewrite = false;
+  // For ApplyRule: another target than that of the rules.
+  const Target* target = nullptr;
 };
 
 // How often each rule fired.

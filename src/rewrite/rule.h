@@ -33,6 +33,8 @@ struct Rule {
   std::string location;  // "file:line", or the source file of a C++ rule.
   Stage stage = kAlways;
   bool is_opt_in = false;
+  // May it spread a NaN or an infinity further? Only a rule that the user asks for may.
+  bool assumes_finite = false;
   // The ops at which it is tried; empty for every op. It is tried at calls of a function by name
   // if this holds PartitionedCall.
   std::vector<Op> roots = {};

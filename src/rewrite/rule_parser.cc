@@ -217,6 +217,11 @@ class FileParser {
       return lexer_.Error(start, absl::StrCat("there is already a rule ", Quoted(name)));
     }
     rule.name = std::string(name);
+    rule.assumes_finite = lexer_.Accept("assumes");
+    if (rule.assumes_finite && !lexer_.Accept("finite")) return lexer_.Expected("'finite'");
+    if (rule.assumes_finite && !rule.is_opt_in && rule.stage != Rule::kLower) {
+      return lexer_.Error(start, "only an optional rule or a lowering may assume finite values");
+    }
     auto body = std::make_shared<RuleBody>();
     do {
       ASSIGN_OR_RETURN(body->clauses.emplace_back(), ParseRuleClause(rule));

@@ -1,6 +1,7 @@
 #include "verify/rule_check.h"
 
 #include <array>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <random>
@@ -71,7 +72,9 @@ std::string PrintInputs(const NamedTensors& inputs) {
 class Checker {
  public:
   Checker(const RuleSet& rules, const Rule& rule, uint32_t seed)
-      : rules_(rules), rule_(rule), random_(seed) {}
+      : rules_(rules), rule_(rule), random_(seed) {
+    any_target_.runs_public_ops = any_target_.keeps_unsupported = true;
+  }
 
   RuleCheck Run() && {
     // The examples themselves come first, since they make the plainest counterexamples.
@@ -95,7 +98,14 @@ class Checker {
       return;
     }
     NoteShapes(**module);
-    const bool fired = CheckGraph(example.text, **module, /*is_example=*/true);
+    target_ = nullptr;
+    bool fired = CheckGraph(example.text, **module, /*is_example=*/true);
+    if (check_.passed() && fired != example.fires) {
+      // The target may lack what the rule makes, or force its hand. That is not the rule's fault.
+      target_ = &any_target_;
+      fired = CheckGraph(example.text, **module, /*is_example=*/true);
+    }
+    targets_.push_back(target_);
     if (!check_.passed() || fired == example.fires) return;
     check_.problem = absl::StrCat(fired ? "it fires on " : "it does not fire on ", label);
     check_.counterexample = PrintModule(**module);
@@ -105,6 +115,7 @@ class Checker {
     const absl::StatusOr<std::unique_ptr<Module>> example = ParseModule(rule_.examples[index].text);
     if (!example.ok()) return;
     NoteShapes(**example);
+    target_ = targets_[index];
     for (const std::string& text : verify::VariationsOf(**example)) {
       const absl::StatusOr<std::unique_ptr<Module>> module = ParseModule(text);
       if (module.ok()) CheckGraph(text, **module, /*is_example=*/false);
@@ -126,7 +137,8 @@ class Checker {
     absl::StatusOr<std::unique_ptr<Module>> after = ParseModule(text);
     if (!after.ok()) return false;
     const absl::StatusOr<int64_t> firings =
-        ApplyRule(**after, rules_, rule_, {.shuffle_seed = {}, .verify_each_rewrite = true});
+        ApplyRule(**after, rules_, rule_,
+                  {.shuffle_seed = {}, .verify_each_rewrite = true, .target = target_});
     if (!firings.ok()) {
       if (is_example || Runs(before)) Report(firings.status().message(), before, nullptr, {});
       return false;
@@ -147,6 +159,7 @@ class Checker {
 
   // Returns whether both sides ran.
   bool Compare(const Module& before, const Module& after, const Trial& trial) {
+    if (rule_.assumes_finite && !std::isfinite(trial.special.value_or(0))) return false;
     const absl::StatusOr<NamedTensors> inputs = InputsFor(before, trial);
     obstacle_.Update(inputs.status());
     if (!inputs.ok()) return false;
@@ -196,6 +209,9 @@ class Checker {
   const RuleSet& rules_;
   const Rule& rule_;
   std::mt19937 random_;
+  Target any_target_;
+  const Target* target_ = nullptr;      // Null for that of the rules.
+  std::vector<const Target*> targets_;  // For each example.
   std::map<std::string, Shape> example_shapes_;
   absl::Status obstacle_;  // The first reason why a comparison could not be made.
   RuleCheck check_;
