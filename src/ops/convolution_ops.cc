@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <vector>
@@ -19,6 +20,11 @@ namespace {
 
 // Windows are copied out for a matrix product in batches of about this many elements.
 constexpr int64_t kPatchElements = 1 << 18;
+
+absl::Status CheckUndisputed(const Window& window) {
+  return window.is_disputed() ? Unsupported("its result depends on the build of TensorFlow")
+                              : absl::OkStatus();
+}
 
 // The filter is operand 1: its size in space, then the input's and the output's channels.
 std::optional<Window> FilterWindow(ShapeContext& c, const Shape& input) {
@@ -115,6 +121,7 @@ absl::Status Conv(KernelContext& c) {
   if (!window || !(IsFloating(dtype) || (dtype == DType::kI32 && !kDepthwise))) {
     return c.UnsupportedType();
   }
+  RETURN_IF_ERROR(CheckUndisputed(*window));
   if (c.operand(1).size() == 0) return Unsupported("there is no kernel for an empty filter");
   const Ints shape = window->ChannelsLastShape(c.extents());
   if (Volume(shape) == 0 || c.operand(0).size() == 0) {
@@ -124,11 +131,14 @@ absl::Status Conv(KernelContext& c) {
   RETURN_IF_ERROR(c.CheckWork({Volume(shape), window->tap_count(), group_channels}));
   const Tensor input = Widened(window->ToChannelsLast(c.operand(0)));
   Tensor result = Tensor::Uninitialized(input.dtype(), shape);
-  if (group_channels == 1 && IsFloating(dtype) && (kDepthwise || input.shape().back() > 1)) {
+  // The quick way skips padding, whose zeros make NaN of an infinite weight.
+  if (group_channels == 1 && input.shape().back() > 1 &&
+      std::isfinite(MaxMagnitude(c.operand(1)))) {
     VisitWideFloat(
         dtype, [&]<typename T>(T) { ConvolveDepthwise<T>(*window, input, c.operand(1), result); });
   } else {
-    ConvolveByProduct(*window, input, WidenedBytes(c.operand(1)), result);
+    const Ints by_group = {window->tap_count(), group_channels, shape.back()};
+    ConvolveByProduct(*window, input, WidenedBytes(c.operand(1)).Reshaped(by_group), result);
   }
   return c.Return(ApplyFusedOps(c, window->FromChannelsLast(Narrowed(result, dtype))));
 }
@@ -160,6 +170,7 @@ absl::Status TransposedConv(KernelContext& c) {
   if (!window || !IsFloating(dtype))
     return Unsupported("there is no kernel for ", DTypeName(dtype));
   const Ints shape = window->ChannelsLastShape(c.extents());
+  RETURN_IF_ERROR(CheckUndisputed(*window));
   RETURN_IF_ERROR(c.CheckFits(dtype, shape));
   const int64_t channels = shape.back();
   if (c.operand(1).size() == 0 || c.operand(1).shape().end()[-2] != channels) {
@@ -215,6 +226,7 @@ absl::Status Pool(KernelContext& c) {
   if (!window || !(kAverages ? IsFloating(dtype) : IsReal(dtype))) return c.UnsupportedType();
   const Ints shape = window->ChannelsLastShape(c.extents());
   if (Volume(shape) == 0) return c.Return(Zeros(dtype, c.extents()));
+  RETURN_IF_ERROR(CheckUndisputed(*window));
   if (c.operand(0).size() == 0) return Unsupported("there is no kernel for an empty window");
   const absl::Span<const int64_t> sizes = c.attr("ksize").as_ints();
   RETURN_IF_ERROR(c.CheckWork({Volume(shape), ElementCount(sizes).value_or(-1)}));

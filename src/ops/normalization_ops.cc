@@ -84,7 +84,8 @@ absl::StatusOr<Tensor> Normalized(const KernelContext& c, const Tensor& x, const
 Shape BatchNormShape(ShapeContext& c) {
   const int rank = c.shape(0).rank();
   c.Require(rank < 0 || rank == 4 || rank == 5, "its operand has the wrong rank");
-  const bool reads_moments = !c.attr("is_training").as_bool();
+  const AttrValue& weight = c.attr("exponential_avg_factor");
+  const bool reads_moments = !c.attr("is_training").as_bool() || weight.as_float() != 1;
   Shape shape = PerChannelShape(c, reads_moments ? 4 : 2);
   if (c.operand_count() > 5) c.Unify(shape, c.shape(5));
   for (int port : {1, 2}) c.SetOutput(port, c.WithRank(1, 1));

@@ -24,17 +24,17 @@ class Grid {
     max_ = (last_level - zero_level) * step_;
   }
 
-  // The variants of the op round in different places.
-  float RoundedFromZero(float x) const {
-    const float zero = std::floor(-min_ * inverse_step_ + 0.5F);
-    return std::floor(Shifted(x) * inverse_step_ - zero + 0.5F) * step_;
+  // The variants of the op break ties differently.
+  float RoundedByProduct(float x) const {
+    return std::floor(std::fma(Shifted(x), inverse_step_, -zero_level()) + 0.5F) * step_;
   }
-  float RoundedFromMin(float x) const {
-    return std::floor(Shifted(x) / step_ + 0.5F) * step_ + min_;
+  float RoundedByQuotient(float x) const {
+    return std::floor(Shifted(x) / step_ - zero_level() + 0.5F) * step_;
   }
 
  private:
   float Shifted(float x) const { return kMaximum(kMinimum(x, max_), min_) - min_; }
+  float zero_level() const { return std::floor(-min_ * inverse_step_ + 0.5F); }
 
   float step_;
   float inverse_step_;
@@ -62,7 +62,7 @@ absl::Status FakeQuant(KernelContext& c, absl::Span<const float> mins,
 
 absl::Status FakeQuantByAttrs(KernelContext& c) {
   return FakeQuant(c, {c.attr("min").as_float()}, {c.attr("max").as_float()},
-                   &Grid::RoundedFromZero);
+                   &Grid::RoundedByProduct);
 }
 
 template <bool kPerChannel>
@@ -80,7 +80,7 @@ absl::Status FakeQuantByOperands(KernelContext& c) {
   const Tensor mins = Widened(c.operand(1));
   const Tensor maxes = Widened(c.operand(2));
   return FakeQuant(c, mins.values<float>(), maxes.values<float>(),
-                   kPerChannel ? &Grid::RoundedFromMin : &Grid::RoundedFromZero);
+                   kPerChannel ? &Grid::RoundedByProduct : &Grid::RoundedByQuotient);
 }
 
 // The integer type whose bytes a quantized one has.

@@ -78,6 +78,7 @@ std::optional<Window> Window::Of(ShapeContext& c, const Shape& input, absl::Span
   if (!strides || !dilations || !margins) return std::nullopt;
   Window window;
   window.input_ = input;
+  window.is_same_padded_ = padding == "SAME";
   window.channels_first_ = IsChannelsFirst(c);
   for (int i = 0; i < std::ssize(taps); ++i) {
     WindowAxis& axis = window.axes_[window.axes_.size() - taps.size() + i];
@@ -113,6 +114,12 @@ Tensor Window::FromChannelsLast(const Tensor& tensor) const {
   absl::c_iota(order, 0);
   if (channels_first_) std::rotate(order.begin() + 1, order.end() - 1, order.end());
   return Transposed(tensor, order);
+}
+
+bool Window::is_disputed() const {
+  return input_.rank() == 5 && is_same_padded_ && absl::c_any_of(axes_, [](const WindowAxis& axis) {
+           return axis.Source(axis.output - 1, axis.taps - 1) < axis.input - 2;
+         });
 }
 
 bool Window::is_pointwise() const {

@@ -46,6 +46,9 @@ class Window {
 
   // The rest needs static shapes.
   int64_t tap_count() const { return axes_[0].taps * axes_[1].taps * axes_[2].taps; }
+  // In three dimensions, TensorFlow's builds do not agree on where SAME windows start if they leave
+  // input unused at the end.
+  bool is_disputed() const;
   // Does each output position read just the input position with its own index?
   bool is_pointwise() const;
 
@@ -79,6 +82,7 @@ class Window {
   Shape input_;
   Dims output_space_;
   bool channels_first_ = false;
+  bool is_same_padded_ = false;
   std::array<WindowAxis, 3> axes_;  // A window of two dimensions has the last two.
 };
 
