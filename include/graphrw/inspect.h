@@ -94,15 +94,16 @@ struct Inspection {
   Census census;
   // The nodes among those that the outputs do not need.
   int64_t unneeded_nodes = 0;
-  // Of the convolutions and matrix products that the outputs need, two for each multiply-add. An
-  // unknown dimension counts as 1, and a function counts once for each node that refers to it.
+  // Of the convolutions and matrix products that the outputs need, or those of the first signature:
+  // two for each multiply-add. An unknown dimension counts as 1, and so does a loop's trip count.
   double flops = 0;
   std::vector<Weight> largest_weights;
   std::vector<Leftover> training_leftovers;
   std::optional<TargetFit> target;
 };
 
-// Prunes the model, after counting what it holds. With `rules`, also holds it against their target.
+// Counts what the model holds; then prunes it and inlines its calls, to learn shapes and costs. With
+// `rules`, it also holds the model against their target.
 absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules = nullptr);
 
 // Gives each value what can be known of its shape, for Value::shape().

@@ -1,13 +1,16 @@
 #include "graphrw/inspect.h"
 
+#include <array>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
 #include "api/model_state.h"
 #include "ops/inference.h"
+#include "optimize/optimizer.h"
 #include "passes/control_flow.h"
 #include "passes/feeds.h"
+#include "passes/freeze_restore.h"
 #include "report/census.h"
 #include "report/costs.h"
 #include "report/dot.h"
@@ -22,6 +25,7 @@ namespace graphrw {
 namespace {
 
 constexpr size_t kWeightsListed = 10;
+constexpr std::array kResolvingRules = {"drop-pass-through", "fold-constants", "inline-call", "take-known-branch"};
 
 // Describes the tensors of a pruned graph's interface by their names.
 class InterfaceTensors {
@@ -35,9 +39,9 @@ class InterfaceTensors {
 
   // A node that is only run has no type.
   TensorInfo Describe(const std::string& shown_name, absl::string_view tensor) const {
-    const auto value = values_.find(absl::StripSuffix(tensor, ":0"));
-    if (value == values_.end()) return {shown_name, DType::kUnknown, {}};
-    return {shown_name, value->second->dtype(), value->second->shape()};
+    const Value* value = Find(tensor);
+    if (value == nullptr) return {shown_name, DType::kUnknown, {}};
+    return {shown_name, value->dtype(), value->shape()};
   }
   std::vector<TensorInfo> Describe(const std::vector<std::string>& names) const {
     std::vector<TensorInfo> tensors;
@@ -55,15 +59,43 @@ class InterfaceTensors {
     return tensors;
   }
 
+ 
+  std::vector<Node*> Producers(const std::vector<Signature::Binding>& bindings) const {
+    std::vector<Node*> nodes;
+    for (const Signature::Binding& binding : bindings) {
+      if (const Value* value = Find(binding.tensor)) nodes.push_back(value->producer());
+    }
+    return nodes;
+  }
+
  private:
+  const Value* Find(absl::string_view tensor) const {
+    const auto value = values_.find(absl::StripSuffix(tensor, ":0"));
+    return value != values_.end() ? value->second : nullptr;
+  }
+
   absl::flat_hash_map<std::string, const Value*> values_;
 };
+
+// Shapes are lost at a function that has several callers, and at a branch whose sides differ. This
+// inlines calls and takes known branches, with none of the rules that change the work.
+absl::Status ResolveCalls(Module& module) {
+  if (module.functions().empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const RuleSet all, LoadRules());
+  RuleSetOptions options;
+  for (const Rule& rule : all.rules()) {
+    if (!absl::c_linear_search(kResolvingRules, rule.name)) options.disable.push_back(rule.name);
+  }
+  ASSIGN_OR_RETURN(const RuleSet resolving, LoadRules(std::move(options)));
+  return Optimize(module, resolving).status();
+}
 
 }  // namespace
 
 void InferShapes(Model& model) {
   for (Graph* graph : model.module().Graphs()) InferShapes(*graph);
-  RefineShapesAcrossFunctions(model.module());
+  while (RefineShapesAcrossFunctions(model.module())) {
+}
 }
 
 absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules) {
@@ -81,6 +113,10 @@ absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules) {
   InferShapes(model);
   inspection.unneeded_nodes =
       std::max<int64_t>(0, inspection.census.nodes - TakeCensus(module).nodes);
+  inspection.largest_weights = LargestWeights(module, kWeightsListed);
+  if (rules != nullptr) inspection.target = FindProblems(module, rules->set().target());
+
+  RETURN_IF_ERROR(model.state().Blame(ResolveCalls(module)));
   const InterfaceTensors tensors(module.graph);
   inspection.inputs = tensors.Describe(model.inputs());
   inspection.outputs = tensors.Describe(model.outputs());
@@ -88,9 +124,9 @@ absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules) {
     inspection.signatures.push_back(
         {signature.name, tensors.Describe(signature.inputs), tensors.Describe(signature.outputs)});
   }
-  inspection.flops = CountFlops(module);
-  inspection.largest_weights = LargestWeights(module, kWeightsListed);
-  if (rules != nullptr) inspection.target = FitToTarget(module, rules->set().target());
+  const std::vector<Node*> run = stored.signatures.empty() ? module.graph.AllNodes() : Ancestry(tensors.Producers(stored.signatures[0].outputs));
+  inspection.flops = CountFlops(module, run);
+  if (rules != nullptr) EstimateCosts(module, run, rules->set().target(), *inspection.target);
   return inspection;
 }
 
@@ -126,8 +162,9 @@ absl::StatusOr<std::string> ToDot(Model& model, const DotOptions& options) {
 
 absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed) {
   const Model::State& state = model.state();
-  if (!state.stored.side_files.empty()) {
-    return state.Blame(Unsupported("the file ", Quoted(state.stored.side_files[0].first),
+  for (const auto& [path, file] : state.stored.side_files) {
+ if (file == nullptr) continue;
+    return state.Blame(Unsupported("the file ", Quoted(path),
                                    " cannot be scrambled, and would be given away with the model"));
   }
   return state.Blame(ScrambleWeights(model.module(), seed));

@@ -81,7 +81,8 @@ absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const Optimize
   for (const auto& [rule, count] : firings) report.firings.push_back({rule, count});
   Rank(report.firings);
   if (history) {
-    const std::string title = model.state().Title();
+    history->Finish();
+const std::string title = model.state().Title();
     RETURN_IF_ERROR(WriteFile(options.html_path,
                               RenderPage(title, report, *history, model.module(), rules.set())));
   }

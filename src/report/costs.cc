@@ -17,10 +17,9 @@ namespace {
 
 using Costs = absl::flat_hash_map<absl::string_view, double>;
 
-// Calls `visit` for each node, with the name of its function and how often that is called in all.
+// Calls `visit` for each of `main_nodes` and each node of a function, with how often it is reached.
 // A recursive function counts once for each call from outside its cycle.
-void ForEachNodeRun(const Module& module,
-                    absl::FunctionRef<void(const Node&, const std::string&, double)> visit) {
+void ForEachNodeRun(const Module& module, absl::Span<Node* const> main_nodes, absl::FunctionRef<void(const Node&, double)> visit) {
   struct Callee {
     int unvisited_references = 0;
     double calls = 0;
@@ -34,23 +33,24 @@ void ForEachNodeRun(const Module& module,
       if (auto it = callees.find(name); it != callees.end()) act(name, it->second);
     });
   };
-  for (const Graph* graph : module.Graphs()) {
-    for (const Node* node : graph->AllNodes()) {
-      for_each_callee(*node, [](auto /*name*/, Callee& callee) { ++callee.unvisited_references; });
-    }
-  }
+  auto count_references = [&](absl::Span<Node* const> nodes) { for (const Node* node : nodes) { for_each_callee(*node, [](auto /*name*/, Callee& callee) { ++callee.unvisited_references; });
+    } };
+  count_references(main_nodes);
+  for (const auto& function : module.functions()) count_references(function->body.AllNodes());
 
   std::vector<const Function*> ready;
-  auto visit_graph = [&](const Graph& graph, const std::string& function, double calls) {
-    for (const Node* node : graph.AllNodes()) {
-      visit(*node, function, calls);
+  auto visit_all = [&](absl::Span<Node* const> nodes, double calls) {
+    for (const Node* node : nodes) { visit(*node, calls);
       for_each_callee(*node, [&](absl::string_view name, Callee& callee) {
         callee.calls += calls;
         if (--callee.unvisited_references == 0) ready.push_back(module.FindFunction(name));
       });
     }
   };
-  visit_graph(module.graph, "", 1);
+  for (const auto& function : module.functions()) {
+    if (callees[function->name].unvisited_references == 0) ready.push_back(function.get());
+  }
+  visit_all(main_nodes, 1);
   // Callers go first. The functions that this never makes ready are in or below a cycle.
   for (auto rest = module.functions().begin();
        !ready.empty() || rest != module.functions().end();) {
@@ -59,7 +59,7 @@ void ForEachNodeRun(const Module& module,
     ready.pop_back();
     Callee& callee = callees[function->name];
     if (!std::exchange(callee.is_visited, true)) {
-      visit_graph(function->body, function->name, callee.calls);
+      visit_all(function->body.AllNodes(), callee.calls);
     }
   }
 }
@@ -113,34 +113,18 @@ std::vector<Inspection::Weight> LargestWeights(const Module& module, size_t most
   return weights;
 }
 
-double CountFlops(const Module& module) {
+double CountFlops(const Module& module, absl::Span<Node* const> nodes) {
   double flops = 0;
-  ForEachNodeRun(module, [&](const Node& node, const std::string& /*function*/, double calls) {
+  ForEachNodeRun(module, nodes, [&](const Node& node, double calls) {
     if (IsContraction(node.op())) flops += 2 * calls * EstimateWork(node);
   });
   return flops;
 }
 
-TargetFit FitToTarget(const Module& module, const Target& target) {
-  TargetFit fit;
-  fit.target = target.name;
+void EstimateCosts(const Module& module, absl::Span<Node* const> nodes, const Target& target, TargetFit& fit) {
   Costs by_op;
   std::vector<std::pair<absl::string_view, double>> by_node;
-  ForEachNodeRun(module, [&](const Node& node, const std::string& function, double calls) {
-    auto problem = [&](std::string reason) {
-      return TargetFit::Problem{.place = {function, NodeLabel(node)},
-                                .op = std::string(node.op().name()),
-                                .reason = std::move(reason),
-                                .is_lowered = target.Lowers(module, node)};
-    };
-    if (std::optional<std::string> reason = target.WhyUnsupported(module, node)) {
-      fit.unsupported.push_back(problem(*std::move(reason)));
-    }
-    for (int index : target.VariableOperands(module, node)) {
-      const std::string operand = Quoted(Describe(*node.operand(index)).name);
-      fit.variable_operands.push_back(
-          problem(absl::StrCat("operand ", index, ", ", operand, ", is not constant")));
-    }
+  ForEachNodeRun(module, nodes, [&](const Node& node, double calls) {
     const double cost = calls * target.Cost(module, node);
     if (cost == 0) return;
     fit.cost += cost;
@@ -149,6 +133,29 @@ TargetFit FitToTarget(const Module& module, const Target& target) {
   });
   fit.cost_by_op = Ranked(by_op);
   fit.cost_by_scope = Ranked(ByScope(by_node));
+}
+
+TargetFit FindProblems(const Module& module, const Target& target) {
+  TargetFit fit;
+  fit.target = target.name;
+  FunctionNames functions(module);
+  for (const Graph* graph : module.Graphs()) {
+    for (const Node* node : graph->AllNodes()) {
+      auto problem = [&](std::string reason) {
+        return TargetFit::Problem{.place = {functions.Of(*graph), NodeLabel(*node)},
+                                  .op = std::string(node->op().name()),
+                                  .reason = std::move(reason),
+                                  .is_lowered = target.Lowers(module, *node)};
+      };
+      if (std::optional<std::string> reason = target.WhyUnsupported(module, *node)) {
+        fit.unsupported.push_back(problem(*std::move(reason)));
+      }
+      for (int index : target.VariableOperands(module, *node)) {
+        const std::string operand = Quoted(Describe(*node->operand(index)).name);
+        fit.variable_operands.push_back(problem(absl::StrCat("operand ", index, ", ", operand, ", is not constant")));
+      }
+    }
+  }
   return fit;
 }
 

@@ -11,9 +11,11 @@ namespace graphrw {
 
 std::vector<Inspection::Weight> LargestWeights(const Module& module, size_t most);
 
-// As Inspection::flops.
-double CountFlops(const Module& module);
+// These two count the work of `nodes`, of the main graph, and of the functions that they call.
+double CountFlops(const Module& module, absl::Span<Node* const> nodes);
+void EstimateCosts(const Module& module, absl::Span<Node* const> nodes, const Target& target, TargetFit& fit);
 
-TargetFit FitToTarget(const Module& module, const Target& target);
+// A fit without its costs.
+TargetFit FindProblems(const Module& module, const Target& target);
 
 }  // namespace graphrw

@@ -14,19 +14,31 @@ bool IsConstant(const Node* node) { return node->Is("Const"); }
 }  // namespace
 
 void History::OnRewrite(const RewriteEvent& event) {
-  const auto [sample, is_first] = samples_.try_emplace(std::string(event.rule));
-  if (is_first) {
-    sample->second.before = Draw(event.matched, event.root.outputs());
-    if (!event.replacement.empty()) sample->second.after = Draw(event.built, event.replacement);
-  }
-  if (event.built.empty()) return;
+  DrawOutcomeOfEdit();
+  const std::string& function = functions_.Of(event.graph);
+  uint32_t first_id = event.graph.id_bound();
+  for (const Node* node : event.built) first_id = std::min(first_id, node->id());
 
-  Makers& makers = makers_[functions_.Of(event.graph)];
+  const auto [entry, is_first] = samples_.try_emplace(std::string(event.rule));
+  if (is_first) {
+    Sample& sample = entry->second;
+    sample.before = Draw(event.matched, event.root.outputs());
+    sample.after = Draw(event.built, event.replacement);
+    if (event.replacement.empty()) {
+      pending_ = {&sample, function, &event.graph, first_id, event.matched[0], {}};
+      for (const Value* output : event.root.outputs()) {
+        if (output->uses().empty()) continue;
+        pending_->readers.emplace_back(output->uses().begin()->user(), output->uses().begin()->index());
+      }
+    }
+  }
+
+  std::vector<Era>& eras = eras_[function];
   Step step;
-  step.rule = &sample->first;
+  step.rule = &entry->first;
   auto consume = [&](const Node& node) {
-    if (auto maker = makers.find(node.id()); maker != makers.end()) {
-      step.earlier_steps.push_back(maker->second);
+    if (const Era* era = EraOf(node, eras)) {
+      step.earlier_steps.push_back(era->step);
     } else {
       step.original_nodes.push_back(NodeLabel(node));
     }
@@ -35,12 +47,36 @@ void History::OnRewrite(const RewriteEvent& event) {
   const bool folds = absl::c_any_of(event.built, IsConstant);
   for (const Node* node : event.matched) {
     consume(*node);
-    for (const Value* operand : node->operands()) {
-      if (folds && IsConstant(operand->producer())) consume(*operand->producer());
+    for (const Use& use : node->operand_uses().subspan(0, folds ? kMostOriginsTraced : 0)) {
+      if (IsConstant(use.value()->producer())) consume(*use.value()->producer());
     }
   }
-  for (const Node* node : event.built) makers[node->id()] = steps_.size();
+  eras.push_back({first_id, static_cast<uint32_t>(steps_.size())});
   steps_.push_back(std::move(step));
+}
+
+const History::Era* History::EraOf(const Node& node, const std::vector<Era>& eras) {
+  const auto next = absl::c_partition_point(eras, [&](Era era) { return era.first_id <= node.id(); });
+  return next == eras.begin() ? nullptr : &next[-1];
+}
+
+void History::DrawOutcomeOfEdit() {
+  const std::optional<PendingEdit> edit = std::exchange(pending_, std::nullopt);
+  if (!edit) return;
+  const Function* function = module_.FindFunction(edit->function);
+  if (edit->graph != (function != nullptr ? &function->body : &module_.graph)) return;  // It is gone.
+
+  Nodes shown;
+  Values results;
+  if (!edit->root->is_erased()) {
+    shown.push_back(edit->root);
+    results = edit->root->outputs();
+  }
+  for (uint32_t id = edit->first_id; id < edit->graph->id_bound(); ++id) shown.push_back(edit->graph->node(id));
+  for (const auto& [reader, index] : edit->readers) {
+    if (index < reader->operand_count()) results.push_back(reader->operand(index));
+  }
+  edit->sample->after = Draw(shown, results);
 }
 
 const History::Sample* History::SampleOf(const std::string& rule) const {
@@ -50,13 +86,14 @@ const History::Sample* History::SampleOf(const std::string& rule) const {
 
 History::Origin History::Trace(const std::string& function, const Node& node) const {
   Origin origin;
-  const auto makers = makers_.find(function);
-  if (makers == makers_.end() || !makers->second.contains(node.id())) return origin;
+  const auto eras = eras_.find(function);
+  const Era* era = eras != eras_.end() ? EraOf(node, eras->second) : nullptr;
+  if (era == nullptr) return origin;
 
   auto add_once = [&](absl::string_view name, std::vector<absl::string_view>& names) {
     if (!absl::c_linear_search(names, name)) names.push_back(name);
   };
-  std::vector<uint32_t> steps = {makers->second.at(node.id())};
+  std::vector<uint32_t> steps = {era->step};
   absl::flat_hash_set<uint32_t> seen;
   for (size_t next = 0; next < steps.size(); ++next) {
     const Step& step = steps_[steps[next]];

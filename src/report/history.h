@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -18,7 +20,7 @@ class History : public Observer {
   // The first place at which a rule fired.
   struct Sample {
     Drawing before;
-    Drawing after;  // Empty where the rule edited the graph directly.
+    Drawing after;  // Empty where nothing took the place of the root.
   };
   // What a node came from. Both lists are empty for a node that no rule made.
   struct Origin {
@@ -27,9 +29,11 @@ class History : public Observer {
     bool is_cut_short = false;
   };
 
-  explicit History(const Module& module) : functions_(module) {}
+  explicit History(const Module& module) : module_(module), functions_(module) {}
 
   void OnRewrite(const RewriteEvent& event) override;
+// Call it when the optimization has ended.
+void Finish() { DrawOutcomeOfEdit(); }
 
   // Null for a rule that did not fire.
   const Sample* SampleOf(const std::string& rule) const;
@@ -43,13 +47,30 @@ class History : public Observer {
     std::vector<std::string> original_nodes;
     std::vector<uint32_t> earlier_steps;
   };
-  // For each node that was built, by its id, the index of its step.
-  using Makers = absl::flat_hash_map<uint32_t, uint32_t>;
+  // Ids only grow, so a step made the nodes from its first id up to that of the graph's next step.
+  struct Era {
+    uint32_t first_id = 0;
+    uint32_t step = 0;
+  };
+  // A direct edit, whose outcome can be seen only once it has been made.
+  struct PendingEdit {
+    Sample* sample = nullptr;
+    std::string function;
+    const Graph* graph = nullptr;
+    uint32_t first_id = 0;
+    Node* root = nullptr;
+    std::vector<std::pair<const Node*, int>> readers;  // Of the root's outputs, with the operand.
+  };
 
-  FunctionNames functions_;
+  static const Era* EraOf(const Node& node, const std::vector<Era>& eras);
+  void DrawOutcomeOfEdit();
+
+  const Module& module_;
+FunctionNames functions_;
   std::map<std::string, Sample> samples_;
   std::vector<Step> steps_;
-  absl::flat_hash_map<std::string, Makers> makers_;  // By function.
+  absl::flat_hash_map<std::string, std::vector<Era>> eras_;  // By function.
+std::optional<PendingEdit> pending_;
 };
 
 }  // namespace graphrw

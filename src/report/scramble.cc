@@ -23,6 +23,9 @@ namespace {
 // Integer constants up to this size are taken for axes, shapes and bounds.
 constexpr int64_t kLongestList = 64;
 
+// Each repeat of a last element, which takes no room in a file, becomes an element that does.
+constexpr int64_t kLongestRepeat = 1 << 26;
+
 // Any element of a stream can be drawn at any time, so new weights take no memory.
 uint64_t RandomBits(uint64_t stream, int64_t index) {
   return XXH3_64bits_withSeed(&index, sizeof(index), stream);
@@ -33,6 +36,11 @@ absl::StatusOr<Tensor> Cast(const Tensor& tensor, DType dtype) {
   ASSIGN_OR_RETURN(const Tensors result,
                    Compute(Op::Named("Cast"), {{"DstT", dtype}}, {tensor}, {.may_defer = true}));
   return result[0];
+}
+
+Tensor Reinterpret(const Tensor& tensor, DType dtype, Ints shape) {
+  const size_t bytes = tensor.size() * ElementSize(tensor.dtype());
+  return Tensor::Copy(dtype, std::move(shape), {static_cast<const char*>(tensor.data()), bytes});
 }
 
 // What random floats take over from the real ones, so that the model still computes sane numbers,
@@ -175,7 +183,7 @@ class Scrambler {
     }
     const bool is_list =
         tensor.is_plain() && !IsParameterType(dtype) && tensor.size() <= kLongestList;
-    if (is_structural || is_list || tensor.size() == 0 || tensor.IsSplat()) {
+    if (is_structural || is_list || tensor.stored_size() <= 1 || tensor.IsSplat()) {
       ++summary_.kept_tensors;
       summary_.kept_bytes += tensor.stored_bytes();
       return tensor;
@@ -184,6 +192,9 @@ class Scrambler {
     summary_.replaced_bytes += tensor.stored_bytes();
     const auto [entry, is_new] = replacements_.try_emplace(tensor);
     if (is_new) {
+      if (tensor.size() - tensor.stored_size() > kLongestRepeat) {
+        return Unsupported("its last element repeats too often for it to be scrambled");
+      }
       const uint64_t stream = RandomBits(seed_, std::ssize(replacements_));
       ASSIGN_OR_RETURN(entry->second, Random(tensor, stream));
     }
@@ -191,8 +202,12 @@ class Scrambler {
   }
 
   absl::StatusOr<Tensor> Random(const Tensor& tensor, uint64_t stream) {
-    if (IsFloating(tensor.dtype()) || IsComplex(tensor.dtype())) {
-      return RandomFloats(tensor, stream);
+    if (IsFloating(tensor.dtype())) return RandomFloats(tensor, stream);
+    if (IsComplex(tensor.dtype())) {
+      const DType part = tensor.dtype() == DType::kC64 ? DType::kF32 : DType::kF64;
+      const Tensor stored = Reinterpret(tensor, part, {2 * tensor.size()});
+      ASSIGN_OR_RETURN(const Tensor parts, RandomFloats(stored, stream));
+      return Reinterpret(parts, tensor.dtype(), tensor.shape());
     }
     if (tensor.is_plain()) return RandomIntegers(tensor, stream);
     std::vector<std::string> words;
