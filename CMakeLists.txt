@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(graphrw VERSION 0.1.0 DESCRIPTION "Rewrites TensorFlow graphs" LANGUAGES CXX)
 
-option(GRAPHRW_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHRW_BUILD_TESTS "Build the tests, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHRW_PREFER_STATIC "Use static libraries where there are any, for a quicker start" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -12,8 +13,14 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)
 # For the index and the checksums of a checkpoint.
-find_library(GRAPHRW_LEVELDB leveldb REQUIRED)
+find_package(leveldb REQUIRED)
 find_library(GRAPHRW_ISAL isal REQUIRED)
+if(GRAPHRW_PREFER_STATIC)
+  include(cmake/PreferStatic.cmake)
+endif()
+
+# GCC 12 sees uninitialized reads in every move of an absl::InlinedVector.
+set(warnings -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 # The op table, the schema and the rules travel inside the library.
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -29,10 +36,11 @@ add_custom_command(
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 add_library(graphrw STATIC ${library_sources} embedded.cc)
-target_include_directories(graphrw PUBLIC include src)
-# GCC 12 sees uninitialized reads in every move of an absl::InlinedVector.
-target_compile_options(graphrw PRIVATE -Wall -Wextra
-                       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+add_library(graphrw::graphrw ALIAS graphrw)
+target_include_directories(graphrw PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+target_compile_features(graphrw PUBLIC cxx_std_20)
+target_compile_options(graphrw PRIVATE ${warnings})
 # Kernels are vectorized, and never fuse a multiplication with an addition, so that every processor
 # gives the same bits.
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/ops/*.cc)
@@ -41,13 +49,19 @@ set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS
 target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash
-  PRIVATE Eigen3::Eigen protobuf::libprotobuf Threads::Threads leveldb isal)
+  PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> protobuf::libprotobuf Threads::Threads
+          leveldb::leveldb isal)
 set_source_files_properties(src/api/model.cc PROPERTIES
   COMPILE_DEFINITIONS GRAPHRW_VERSION="${PROJECT_VERSION}")
 
-add_subdirectory(src/cli)
+if(PROJECT_IS_TOP_LEVEL OR GRAPHRW_BUILD_TESTS)
+  add_subdirectory(src/cli)
+  include(cmake/Package.cmake)
+endif()
 
 if(GRAPHRW_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()

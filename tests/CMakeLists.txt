@@ -18,3 +18,6 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_test PRIVATE graphrw_testing)
   add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# These tests run programs.
+add_dependencies(cli_test graphrw_cli optimize_file build_and_walk custom_rules)

@@ -206,10 +206,11 @@ class Grammar {
   }
 
   void AddOptimize() {
-    App& app = AddCommand(app_, "optimize", "Make a model smaller and faster", &Commands::Optimize,
-                          {"graphrw optimize model.pb -o small.pb",
-                           "graphrw optimize saved_model -o frozen.pb --target opencv",
-                           "graphrw optimize model.pb -o small.pb --set is_training=false"});
+    App& app =
+        AddCommand(app_, "optimize", "Make a model smaller and faster", &Commands::Optimize,
+                   {"graphrw optimize model.pb -o small.pb",
+                    "graphrw optimize saved_model -o frozen.pb --target opencv",
+                    "graphrw optimize model.pb -o fixed.pb --shape image=1,32,32,3 --verify"});
     AddInput(app);
     AddOutput(app, "-o,--output");
     AddModelOptions(app);

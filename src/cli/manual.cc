@@ -44,7 +44,7 @@ constexpr absl::string_view kBashTemplate = R"sh(_graphrw() {
   local current=${COMP_WORDS[COMP_CWORD]} words="${COMP_WORDS[*]:1:COMP_CWORD-1} " offers=
   case $words in
 %s  esac
-  COMPREPLY=($(compgen -W "$offers" -- "$current"))
+  COMPREPLY=($(compgen -W "$offers" -- "$current" || true))
 }
 complete -o default -F _graphrw graphrw
 )sh";
