@@ -12,10 +12,6 @@ namespace graphrw {
 namespace {
 
 constexpr const char* kLocation = "src/passes/argument_rules.cc";
-// A constant up to this size may be held in several places.
-constexpr int64_t kSmallConstantBytes = 256;
-// How many loop variables with one initial value each is compared with.
-constexpr size_t kMostVariablesCompared = 8;
 
 // The uses of an output that may be given another value: a model's output keeps its name and port.
 std::vector<const Use*> MovableUses(const Value& output, const Rewriter& rewriter) {

@@ -8,12 +8,21 @@ namespace {
 
 constexpr int kMostPairsCompared = 32;
 
+const Value* SkipPlainIdentities(const Value* value) {
+  auto is_plain = [](const Node& node) {
+    return node.Is("Identity") && node.is_pure() && node.control_count() == 0;
+  };
+  while (is_plain(*value->producer())) value = value->producer()->operand(0);
+  return value;
+}
+
 }  // namespace
 
 bool AreCongruent(const Value& a, const Value& b, const Value& x, const Value& y) {
   std::vector<std::pair<const Value*, const Value*>> pending = {{&a, &b}};
   for (int compared = 0; !pending.empty(); ++compared) {
-    const auto [left, right] = pending.back();
+    const Value* left = SkipPlainIdentities(pending.back().first);
+    const Value* right = SkipPlainIdentities(pending.back().second);
     pending.pop_back();
     if (left == right || (left == &x && right == &y) || (left == &y && right == &x)) continue;
     const Node& p = *left->producer();

@@ -11,7 +11,8 @@ namespace graphrw {
 
 std::vector<Rule> ControlFlowRules() {
   std::vector<Rule> rules;
-  for (auto* family : {InliningRules, ArgumentRules, LoopRules, SwitchRules}) {
+  for (auto* family :
+       {InliningRules, ArgumentRules, LoopRules, SequenceRules, SwitchRules, FrameRules}) {
     absl::c_move(family(), std::back_inserter(rules));
   }
   return rules;

@@ -1,6 +1,7 @@
 // The loops of TensorFlow 1, which are frames of nodes between Enter and Exit.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "absl/strings/strip.h"
@@ -13,7 +14,34 @@ inline bool IsFlow(const Node& node, absl::string_view name) {
   return node.op().role() == Op::kControlFlow && absl::StripPrefix(node.op().name(), "Ref") == name;
 }
 
+// Is it an Enter that gives its operand to every iteration?
+inline bool EntersInvariant(const Node& node) {
+  return node.Is("Enter") && node.is_understood() && node.attr("is_constant").as_bool() &&
+         !node.operand(0)->is_reference();
+}
+
+// Is it a Merge of an Enter and a NextIteration?
+bool HeadsLoop(const Node& node);
+
 // By id, how many loops the outputs of each node lie in.
 std::vector<int> LoopDepths(const Graph& graph);
+
+struct Frame {
+  struct Variable {
+    Node* enter = nullptr;
+    Node* merge = nullptr;
+    Node* step = nullptr;  // The Switch: port 0 leaves the loop, and port 1 goes on.
+    Node* next = nullptr;
+  };
+
+  std::vector<Variable> variables;  // Oldest first.
+  std::vector<Node*> invariants;    // Its other Enters, of those that EntersInvariant accepts.
+  // The Merge of a variable that the condition reads, and so one that stays. It runs once in each
+  // iteration, as the invariants do. Null where the condition reads none.
+  Node* head = nullptr;
+};
+
+// The loop of a LoopCond; nothing where it is not built as TensorFlow builds one.
+std::optional<Frame> FrameOf(const Node& condition);
 
 }  // namespace graphrw

@@ -13,6 +13,7 @@
 #include "ops/inference.h"
 #include "passes/call_edit.h"
 #include "passes/control_flow.h"
+#include "passes/frames.h"
 
 namespace graphrw {
 namespace {
@@ -69,15 +70,6 @@ class Translation {
   std::vector<std::pair<Dim, Dim>> pairs_;
 };
 
-// The operand by which a Merge of a TensorFlow 1 loop is entered; null for any other node.
-const Value* LoopEntry(const Node& node) {
-  if (node.op().role() != Op::kControlFlow || !node.Is("Merge") || node.operand_count() != 2) {
-    return nullptr;
-  }
-  if (node.operand(0)->producer()->closes_loop()) return nullptr;
-  return node.operand(1)->producer()->closes_loop() ? node.operand(0) : nullptr;
-}
-
 struct Depth {
   int functions = 0;
   int loops = 0;
@@ -103,7 +95,7 @@ class Refiner {
   void RefineGraph(Graph& graph, bool afresh, Depth depth) {
     const std::vector<Node*> nodes = graph.SortedNodes();
     std::vector<const Node*> merges;
-    absl::c_copy_if(nodes, std::back_inserter(merges), [](auto* node) { return LoopEntry(*node); });
+    absl::c_copy_if(nodes, std::back_inserter(merges), [](auto* node) { return HeadsLoop(*node); });
     depth.loops += merges.empty() ? 0 : 1;
     Assumptions assumptions;
     bool holds = false;
@@ -124,7 +116,7 @@ class Refiner {
   }
 
   static Shape Assumed(const Node& merge, const Assumptions& assumptions) {
-    const Shape& entry = LoopEntry(merge)->shape();
+    const Shape& entry = merge.operand(0)->shape();
     const auto found = assumptions.find(&merge);
     if (found == assumptions.end()) return entry;
     if (!entry.has_rank() || found->second.rank() != entry.rank()) return {};
@@ -140,7 +132,7 @@ class Refiner {
     std::vector<bool> is_changed(graph.id_bound());
     for (Node* node : nodes) {
       if (node->Is("_Arg") || node->Is("Const")) continue;
-      const bool enters_loop = LoopEntry(*node) != nullptr;
+      const bool enters_loop = HeadsLoop(*node);
       bool is_stale = afresh || enters_loop;
       for (const Use& use : node->operand_uses()) {
         is_stale = is_stale || is_changed[use.value()->producer()->id()];
