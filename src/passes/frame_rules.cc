@@ -226,7 +226,7 @@ Outcome ReadArrayFromTensor(Node& read, Rewriter& rewriter) {
     const Attrs attrs = (*enter)->attrs().Without("_class").Without("_output_shapes");
     entered = *rewriter.Build((*enter)->op(), entered->outputs(), attrs);
   }
-  Value* axis = rewriter.BuildConstant(Tensor::Scalar(0));
+  Value* axis = rewriter.BuildConstant(Tensor::Splat(DType::kI32, {}, 0));
   graph.AddControl(axis->producer(), AnchorOf(rewriter, read.operand(1), DType::kI32));
   Node* gather = *rewriter.Build(Op::Named("GatherV2"), {entered->output(), read.operand(1), axis});
   for (Node* control : read.controls()) graph.AddControl(gather, control);

@@ -14,7 +14,8 @@ constexpr const char* kLocation = "src/passes/sequence_rules.cc";
 
 // `rows[index]`, in the body of a loop.
 Value* AddRow(Graph& body, Value* rows, Value* index, const Node& replaced) {
-  Node* row = *body.Add(Op::Named("GatherV2"), {rows, index, body.AddConstant(Tensor::Scalar(0))});
+  Node* row = *body.Add(Op::Named("GatherV2"),
+                        {rows, index, body.AddConstant(Tensor::Splat(DType::kI32, {}, 0))});
   for (Node* node : {row, row->operand(2)->producer()}) {
     Graph::ShareName(node, replaced, Naming::kDerived);
     Graph::ShareDevice(node, replaced);
