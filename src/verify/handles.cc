@@ -150,6 +150,50 @@ absl::StatusOr<Data> Gather(const Call& call) {
   return Data{std::move(gathered[0])};
 }
 
+// A TensorArray is a list that is changed in place. Its `flow`, a float, only orders the changes.
+absl::StatusOr<Data> NewArray(const Call& call) {
+  if (call.node.attr("dynamic_size").as_bool()) return Unsupported("its array may grow");
+  ASSIGN_OR_RETURN(const int64_t length, call.Index(0, kMaxListLength));
+  TensorList list = {call.node.attr("element_shape").as_shape(),
+                     std::vector<std::optional<Tensor>>(length)};
+  return Data{std::make_shared<TensorList>(std::move(list)), Tensor::Splat(DType::kF32, {}, 0)};
+}
+
+// A scalar index stands for one item, and a vector for the rows of a tensor.
+absl::StatusOr<Data> WriteArray(const Call& call) {
+  TensorList& list = *std::get<ListHandle>(call.operands[0]);
+  const Ints indices = call.tensor(1).ToInts();
+  Tensors items = {call.tensor(2)};
+  if (call.node.Is("TensorArrayScatterV3")) {
+    ASSIGN_OR_RETURN(items, call.Run("Unpack", {call.tensor(2)}, {{"num", std::ssize(indices)}}));
+  }
+  if (items.size() != indices.size()) return Invalid("an index is not a scalar");
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (indices[i] < 0 || indices[i] >= std::ssize(list.items) || list.items[indices[i]]) {
+      return Invalid("index ", indices[i], " is outside the array, or is written twice");
+    }
+    RETURN_IF_ERROR(CheckItem(list.element_shape, items[i]));
+    list.items[indices[i]] = items[i];
+  }
+  return Data{call.tensor(3)};
+}
+
+absl::StatusOr<Data> ReadArray(const Call& call) {
+  std::vector<Tensor> items;
+  for (int64_t index : call.tensor(1).ToInts()) {
+    if (index < 0 || index >= std::ssize(call.list().items)) {
+      return Invalid("index ", index, " is outside the array");
+    }
+    const std::optional<Tensor>& item = call.list().items[index];
+    if (!item) return Unsupported("it reads an item that was never written");
+    items.push_back(*item);
+  }
+  if (items.empty()) return Unsupported("it reads no item");
+  if (call.node.Is("TensorArrayReadV3")) return Data{items[0]};
+  ASSIGN_OR_RETURN(Tensors packed, call.Run("Pack", items));
+  return Data{std::move(packed[0])};
+}
+
 absl::StatusOr<Data> Read(const Call& call) {
   if (const std::optional<Tensor>& value = call.variable()) return Data{*value};
   return Unsupported("its variable has no value; freeze the model first");
@@ -184,6 +228,12 @@ constexpr auto kHandlers = std::to_array<Handler>({
     {"TensorListPushBack", "lt", PushBack},
     {"TensorListStack", "lt", Stack},
     {"TensorListGather", "ltt", Gather},
+    {"TensorArrayV3", "t", NewArray},
+    {"TensorArraySizeV3", "lt", Length},
+    {"TensorArrayWriteV3", "lttt", WriteArray},
+    {"TensorArrayScatterV3", "lttt", WriteArray},
+    {"TensorArrayReadV3", "ltt", ReadArray},
+    {"TensorArrayGatherV3", "ltt", ReadArray},
     {"ReadVariableOp", "v", Read},
     {"AssignVariableOp", "vt", Assign},
     {"AssignAddVariableOp", "vt", Update},
