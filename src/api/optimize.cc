@@ -24,7 +24,13 @@ absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer*
   options.observer = observer;
 
   model.state().write_options.expand_tensors = rules.set().target().needs_dense_constants;
-  return model.state().Blame(Optimize(model.module(), rules.set(), options));
+  Firings firings;
+  do {
+    ASSIGN_OR_RETURN(const Firings round,
+                     model.state().Blame(Optimize(model.module(), rules.set(), options)));
+    for (const auto& [rule, count] : round) firings[rule] += count;
+  } while (model.state().stored.FreezeUnwrittenVariables());
+  return firings;
 }
 
 absl::StatusOr<Comparison> VerifyResult(const Module& original, const Model& model,

@@ -1,82 +1,21 @@
 #include "io/bundle.h"
 
 #include <isa-l/crc.h>
-#include <leveldb/env.h>
-#include <leveldb/iterator.h>
-#include <leveldb/options.h>
-#include <leveldb/table.h>
 
 #include <bit>
-#include <new>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "io/fields.h"
 #include "io/file_kind.h"
+#include "io/table.h"
 #include "support/names.h"
 #include "support/status.h"
 
 namespace graphrw {
 namespace {
 
-using Rows = std::vector<std::pair<std::string, std::string>>;
-
 constexpr size_t kChecksumBytes = 4;
-
-class TableBytes : public leveldb::RandomAccessFile {
- public:
-  explicit TableBytes(absl::string_view bytes) : bytes_(bytes) {}
-
-  leveldb::Status Read(uint64_t offset, size_t count, leveldb::Slice* result,
-                       char* /*scratch*/) const override {
-    // Each block has a trailer, so a shorter read comes of a size that overflowed.
-    if (count <= kChecksumBytes || offset > bytes_.size() || count > bytes_.size() - offset) {
-      return leveldb::Status::Corruption("a block lies outside the file");
-    }
-    *result = {bytes_.data() + offset, count};
-    return {};
-  }
-
- private:
-  absl::string_view bytes_;
-};
-
-// No checksum covers the places of the first blocks, and LevelDB allocates whatever they say.
-bool IsFooterPlausible(absl::string_view table) {
-  constexpr size_t kFooterBytes = 48;
-  constexpr size_t kMagicBytes = 8;
-  if (table.size() < kFooterBytes || !IsTable(table)) return false;
-  std::vector<int64_t> places;
-  const auto footer = table.substr(table.size() - kFooterBytes, kFooterBytes - kMagicBytes);
-  return ReadVarints(footer, places).ok() &&
-         absl::c_all_of(places, [&](uint64_t place) { return place <= table.size(); });
-}
-
-absl::StatusOr<Rows> ReadTable(absl::string_view bytes) try {
-  RETURN_IF_ERROR(RefuseLfsPointer(bytes));
-  if (!IsFooterPlausible(bytes)) return FieldReader::Damaged();
-  TableBytes file(bytes);
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table* opened = nullptr;
-  if (!leveldb::Table::Open(options, &file, bytes.size(), &opened).ok()) {
-    return FieldReader::Damaged();
-  }
-  const std::unique_ptr<leveldb::Table> table(opened);
-  leveldb::ReadOptions reading;
-  reading.verify_checksums = true;
-  const std::unique_ptr<leveldb::Iterator> row(table->NewIterator(reading));
-  Rows rows;
-  for (row->SeekToFirst(); row->Valid(); row->Next()) {
-    // Keys ascend, which also keeps a block from being listed over and over.
-    if (!rows.empty() && row->key().compare(rows.back().first) <= 0) return FieldReader::Damaged();
-    rows.emplace_back(row->key().ToString(), row->value().ToString());
-  }
-  if (!row->status().ok() || rows.empty() || !rows[0].first.empty()) return FieldReader::Damaged();
-  return rows;
-} catch (const std::bad_alloc&) {
-  return FieldReader::Damaged();
-}
 
 // CRC-32C, in the form in which LevelDB and TensorFlow store it.
 class Checksum {
@@ -121,7 +60,7 @@ absl::StatusOr<std::vector<Shard>> OpenShards(const std::string& prefix, absl::s
   const int64_t count = IntegerField(header, bundle_header::kShardCount);
   std::vector<Shard> shards;
   for (int64_t index = 0; index < count; ++index) {
-    const std::string suffix = absl::StrFormat(".data-%05d-of-%05d", index, count);
+    const std::string suffix = ShardSuffix(index, count);
     absl::StatusOr<Bundle::Bytes> bytes = open(suffix);
     if (absl::IsNotFound(bytes.status())) {
       return absl::NotFoundError(absl::StrCat(
@@ -136,6 +75,10 @@ absl::StatusOr<std::vector<Shard>> OpenShards(const std::string& prefix, absl::s
 
 }  // namespace
 
+std::string ShardSuffix(int64_t index, int64_t count) {
+  return absl::StrFormat(".data-%05d-of-%05d", index, count);
+}
+
 absl::StatusOr<Bundle::Entry> Bundle::DecodeEntry(absl::string_view message) {
   Entry entry;
   entry.dtype = static_cast<DType>(IntegerField(message, bundle_entry::kDType));
@@ -149,7 +92,10 @@ absl::StatusOr<Bundle::Entry> Bundle::DecodeEntry(absl::string_view message) {
 absl::StatusOr<Bundle> Bundle::Open(const std::string& prefix, const Opener& open) {
   const std::string index_name = prefix + ".index";
   ASSIGN_OR_RETURN(const Bytes index, open(".index"));
-  const absl::StatusOr<Rows> rows = ReadTable(index.view);
+  RETURN_IF_ERROR(At(index_name, RefuseLfsPointer(index.view)));
+  absl::StatusOr<TableRows> rows = ReadTable(index.view);
+  // The header has the empty key.
+  if (rows.ok() && (rows->empty() || !rows->front().first.empty())) rows = FieldReader::Damaged();
   if (!rows.ok()) return At(index_name, rows.status());
   ASSIGN_OR_RETURN(std::vector<Shard> shards, OpenShards(prefix, rows->front().second, open));
 

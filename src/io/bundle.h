@@ -15,6 +15,9 @@
 
 namespace graphrw {
 
+// What follows a checkpoint's prefix in the name of a shard.
+std::string ShardSuffix(int64_t index, int64_t count);
+
 class Bundle {
  public:
   struct Bytes {

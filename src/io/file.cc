@@ -116,7 +116,7 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
 absl::Status WriteFile(const std::string& path, absl::string_view contents) {
   Rope rope;
   rope.Borrow(contents);
-  return WriteRope(path, rope, {});
+  return WriteRope(path, rope, {}, path);
 }
 
 }  // namespace graphrw

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "io/fields.h"
 #include "io/file.h"
+#include "io/table.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -109,10 +110,6 @@ absl::StatusOr<FileKind> IdentifyWire(absl::string_view bytes) {
 absl::Status RefuseLfsPointer(absl::string_view bytes) {
   if (!absl::StartsWith(bytes, "version https://git-lfs")) return absl::OkStatus();
   return Invalid("it is a Git LFS pointer, not the file itself; run 'git lfs pull'");
-}
-
-bool IsTable(absl::string_view bytes) {
-  return absl::EndsWith(bytes, "\x57\xFB\x80\x8B\x24\x75\x47\xDB");
 }
 
 absl::StatusOr<FileKind> IdentifyModel(absl::string_view bytes) {

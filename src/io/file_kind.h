@@ -21,7 +21,4 @@ absl::StatusOr<FileKind> IdentifyModel(absl::string_view bytes);
 // Fails where `bytes` stand in for a file that was never fetched.
 absl::Status RefuseLfsPointer(absl::string_view bytes);
 
-// Is it a LevelDB table, as a checkpoint's index and all of a version 1 checkpoint are?
-bool IsTable(absl::string_view bytes);
-
 }  // namespace graphrw

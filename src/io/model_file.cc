@@ -13,6 +13,7 @@
 #include "io/saved_model.h"
 #include "io/text_proto.h"
 #include "ir/text_form.h"
+#include "passes/freeze.h"
 #include "passes/freeze_restore.h"
 #include "support/names.h"
 #include "support/status.h"
@@ -54,18 +55,27 @@ absl::StatusOr<StoredModel> Parse(const std::string& name, FileKind kind, Owner 
   return model;
 }
 
+bool HasLoader(const StoredModel& model) {
+  return model.format == Format::kSavedModel || model.format == Format::kCheckpoint;
+}
+
+// The one that freezing made, or null.
+Node* InitializerOf(const StoredModel& model) {
+  if (!HasLoader(model) || model.initializers.empty()) return nullptr;
+  for (Node* node : model.module->graph.AllNodes()) {
+    if (node->name() == model.initializers[0]) return node;
+  }
+  return nullptr;
+}
+
 // What only a SavedModel's loader can provide, in words; or empty.
 std::string LoadedState(const StoredModel& model) {
-  if (model.format != Format::kSavedModel && model.format != Format::kCheckpoint) return "";
   for (const Asset& asset : model.assets) {
     if (!asset.tensor.empty()) return "it reads the asset " + Quoted(asset.file_name);
   }
-  if (model.initializers.empty()) return "";
-  std::vector<Node*> initializers = model.module->graph.AllNodes();
-  std::erase_if(initializers, [&](const Node* node) {
-    return !absl::c_linear_search(model.initializers, node->name());
-  });
-  for (const Node* node : Ancestry(initializers)) {
+  Node* initializer = InitializerOf(model);
+  if (initializer == nullptr) return "";
+  for (const Node* node : Ancestry({initializer})) {
     if (node->operand_count() > 0) continue;
     const std::string name = Quoted(node->name());
     if (absl::StrContains(node->op().name(), "Table")) return "it must fill the table " + name;
@@ -143,6 +153,13 @@ std::vector<std::string> StoredModel::DeclaredOutputs() const {
   return names;
 }
 
+bool StoredModel::FreezeUnwrittenVariables() {
+  Node* initializer = InitializerOf(*this);
+  if (initializer == nullptr || !FreezeAgain(*module, initializer)) return false;
+  if (initializer->is_erased()) initializers.erase(initializers.begin());
+  return true;
+}
+
 absl::StatusOr<StoredModel> ReadModel(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(const std::string graph_path, FindGraphFile(path));
   ASSIGN_OR_RETURN(const auto file, MappedFile::Open(graph_path, kMaxMessageBytes));
@@ -194,7 +211,7 @@ absl::StatusOr<int64_t> WriteModel(const StoredModel& model, const std::string& 
   RETURN_IF_ERROR(At(path, CheckGraphFileName(path)));
   const absl::StatusOr<Rope> rope = EncodeGraph(model, format, options);
   if (!rope.ok()) return At(path, rope.status());
-  RETURN_IF_ERROR(WriteRope(path, *rope, model.sources));
+  RETURN_IF_ERROR(WriteRope(path, *rope, model.sources, path));
   return rope->size();
 }
 

@@ -60,6 +60,8 @@ struct StoredModel {
   std::vector<std::string> DeclaredInputs() const;
   // Every tensor that it declares to be fetched, then the initializers. Empty for a plain graph.
   std::vector<std::string> DeclaredOutputs() const;
+  // As passes/freeze.h's FreezeAgain, for an optimized SavedModel or checkpoint.
+  bool FreezeUnwrittenVariables();
 
   std::unique_ptr<Module> module;
   Format format = Format::kBinaryGraph;

@@ -155,7 +155,8 @@ fs::path TemporaryNameBeside(const fs::path& path) {
 }
 
 absl::Status WriteRope(const std::string& path, const Rope& rope,
-                       absl::Span<const std::shared_ptr<const MappedFile>> sources) {
+                       absl::Span<const std::shared_ptr<const MappedFile>> sources,
+                       absl::string_view shown_name) {
   auto check_sources = [&]() -> absl::Status {
     for (const auto& source : sources) RETURN_IF_ERROR(source->CheckUnchanged());
     return absl::OkStatus();
@@ -165,19 +166,19 @@ absl::Status WriteRope(const std::string& path, const Rope& rope,
     RETURN_IF_ERROR(check_sources());
     const absl::Status status = WriteBlocks(file, rope, is_seekable);
     RETURN_IF_ERROR(check_sources());
-    return At(path, status);
+    return At(shown_name, status);
   };
   if (IsStream(path)) {
     const Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    if (!stream.is_open()) return At(path, SystemError("write it"));
+    if (!stream.is_open()) return At(shown_name, SystemError("write it"));
     return write(stream.get(), /*is_seekable=*/false);
   }
   const absl::StatusOr<fs::path> target = FollowLinks(path);
-  if (!target.ok()) return At(path, target.status());
+  if (!target.ok()) return At(shown_name, target.status());
   Replacement replacement(*target);
-  RETURN_IF_ERROR(At(path, replacement.Open()));
+  RETURN_IF_ERROR(At(shown_name, replacement.Open()));
   RETURN_IF_ERROR(write(replacement.file(), /*is_seekable=*/true));
-  return At(path, replacement.Commit());
+  return At(shown_name, replacement.Commit());
 }
 
 }  // namespace graphrw

@@ -13,9 +13,10 @@
 namespace graphrw {
 
 // As WriteFile. It also fails, changing nothing, where one of the `sources` that `rope` borrows
-// from has changed.
+// from has changed. Any other error starts with `shown_name`.
 absl::Status WriteRope(const std::string& path, const Rope& rope,
-                       absl::Span<const std::shared_ptr<const MappedFile>> sources);
+                       absl::Span<const std::shared_ptr<const MappedFile>> sources,
+                       absl::string_view shown_name);
 
 // Is it a device, a pipe or an open descriptor such as /dev/stdout, which cannot be replaced?
 bool IsStream(const std::string& path);

@@ -76,7 +76,7 @@ absl::StatusOr<int64_t> WriteFolder(const StoredModel& model, const Rope& graph,
   if (fs::exists(old)) fs::permissions(fresh, old.permissions(), ignored);
 
   RETURN_IF_ERROR(MakeFolder(fresh / "variables"));
-  RETURN_IF_ERROR(WriteRope((fresh / "saved_model.pb").string(), graph, model.sources));
+  RETURN_IF_ERROR(WriteRope(fresh / "saved_model.pb", graph, model.sources, "saved_model.pb"));
   int64_t size = graph.size();
   for (const auto& [name, file] : model.side_files) {
     if (file == nullptr) {
@@ -85,7 +85,7 @@ absl::StatusOr<int64_t> WriteFolder(const StoredModel& model, const Rope& graph,
     }
     Rope copy;
     copy.Borrow(file->bytes());
-    RETURN_IF_ERROR(WriteRope((fresh / name).string(), copy, {file}));
+    RETURN_IF_ERROR(WriteRope(fresh / name, copy, {file}, Quoted(name)));
     size += copy.size();
   }
   if (fs::exists(old)) {

@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "ir/control_edges.h"
 #include "ops/inference.h"
 #include "passes/splice.h"
 
@@ -106,10 +107,7 @@ void CallEdit::FinishFunction(Function& function, bool has_results) const {
     Node* parameter = function.parameters[i].node;
     if (!drops_argument_[i]) continue;
     Graph::SetPinned(parameter, false);
-    while (!parameter->control_successors().empty()) {
-      const Use& edge = *parameter->control_successors().begin();
-      Graph::RemoveControl(edge.user(), edge.index());
-    }
+    DropControlSuccessors(parameter);
   }
   EraseWhere(function.parameters, drops_argument_);
   const std::vector<Node*> nodes = body.SortedNodes();

@@ -3,11 +3,14 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "ir/control_edges.h"
 #include "passes/bookkeeping.h"
 #include "passes/colocation.h"
 #include "passes/control_flow.h"
 #include "passes/freeze_restore.h"
+#include "passes/freeze_variables.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -38,7 +41,7 @@ struct Reach {
       if (next == functions.size()) break;
       const Function& function = *functions[next];
       has_unknown_op = has_unknown_op || function.is_opaque();
-      has_hidden_state = has_hidden_state || absl::StrContains(function.opaque, "shared_name");
+      has_hidden_state = has_hidden_state || HidesState(function);
       absl::c_for_each(function.opaque_references, reach);
     }
   }
@@ -50,10 +53,34 @@ struct Reach {
   }
 };
 
-// Null unless `writer` assigns a constant to a variable.
-const Tensor* AssignedConstant(const Node& writer) {
-  if (!writer.Is("Assign") && !writer.Is("AssignVariableOp")) return nullptr;
-  return HandleBehind(*writer.operand(1)).output()->constant();
+absl::Status CheckRestoredShape(const Node& writer) {
+  const Tensor* value = AssignedConstant(writer);
+  if (value == nullptr) return absl::OkStatus();
+  const Node& variable = HandleBehind(*writer.operand(0));
+  const Shape declared = variable.attr("shape").as_shape();
+  const Shape restored = Shape::Of(value->shape());
+  // In old graphs an empty shape may mean that it is unknown.
+  if (declared.rank() <= 0 || declared.CompatibleWith(restored) ||
+      (writer.Is("Assign") && !writer.attr("validate_shape").as_bool())) {
+    return absl::OkStatus();
+  }
+  return Invalid("variable ", Quoted(variable.name()), " has the shape ", declared.ToString(),
+                 ", but the checkpoint gives it ", restored.ToString());
+}
+
+// What `groups` run and `callers` do not.
+std::vector<Node*> StartUpNodes(const std::vector<Node*>& groups,
+                                const std::vector<Node*>& callers) {
+  const std::vector<Node*> called = Ancestry(callers);
+  const absl::flat_hash_set<const Node*> is_called(called.begin(), called.end());
+  std::vector<Node*> nodes = Ancestry(groups);
+  std::erase_if(nodes, [&](const Node* node) { return is_called.contains(node); });
+  return nodes;
+}
+
+bool HasEffects(Node* group) {
+  auto has_effect = [](const Node* node) { return !node->is_pure() && !node->Is("NoOp"); };
+  return absl::c_any_of(Ancestry({group}), has_effect);
 }
 
 // Makes the group `start` run `restore`, before any of its members that use the restored state.
@@ -101,8 +128,7 @@ class Freezer {
     live_ = served_;
     const bool initializes = AreInitializersNeeded();
     if (initializes) live_.Add(module_, Ancestry(use_.initializers));
-    ASSIGN_OR_RETURN(std::vector<Node*> writers, NeededWriters());
-    RETURN_IF_ERROR(TakeAssignments(writers));
+    ASSIGN_OR_RETURN(const std::vector<Node*> writers, NeededWriters());
 
     // Nodes are about to be replaced, and only edges follow that.
     std::vector<Node*> interface = use_.fetched;
@@ -113,13 +139,11 @@ class Freezer {
     Node* start = Group("initialize", initializes ? use_.initializers : std::vector<Node*>());
     KeepOnly({anchor, restore, start});
 
-    const absl::flat_hash_set<std::string> frozen = FreezeVariables(module_, values_);
-    for (Node* variable : variables_) {
-      if (variable->is_erased() || frozen.contains(StateName(*variable))) continue;
-      graph_.AddControl(restore, Assign(variable, values_.at(StateName(*variable))));
-    }
+    for (Node* node : anchor->controls()) Graph::SetPinned(node, true);
+    FreezeVariables(module_, StartUpNodes({restore, start}, {anchor}));
+    for (Node* node : anchor->controls()) Graph::SetPinned(node, false);
     if (restore->control_count() > 0) RunAfter(graph_, restore, start);
-    const bool has_state = start->control_count() > 0;
+    const bool has_state = HasEffects(start);
     KeepOnly({anchor, has_state ? start : anchor});
     graph_.Erase(anchor);
     DropStaleColocation(graph_.AllNodes());
@@ -150,31 +174,8 @@ class Freezer {
       return absl::c_none_of(writer->operands(), [&](Value* v) { return live_.Includes(v); });
     });
     RETURN_IF_ERROR(ReadRestoredValues(graph_, writers, use_.read_checkpoint));
+    for (const Node* writer : writers) RETURN_IF_ERROR(CheckRestoredShape(*writer));
     return writers;
-  }
-
-  // Moves the plain assignments from `writers` to `values_`.
-  absl::Status TakeAssignments(std::vector<Node*>& writers) {
-    std::vector<Node*> others;
-    for (Node* writer : writers) {
-      const Tensor* value = live_.has_hidden_state ? nullptr : AssignedConstant(*writer);
-      const Node& variable = HandleBehind(*writer->operand(0));
-      const std::string name = StateName(variable);
-      if (value == nullptr || name.empty() || !live_.nodes.contains(&variable)) {
-        others.push_back(writer);
-        continue;
-      }
-      // In old graphs an empty shape may mean that it is unknown.
-      const Shape declared = variable.attr("shape").as_shape();
-      if (declared.rank() > 0 && !declared.CompatibleWith(Shape::Of(value->shape())) &&
-          (writer->Is("AssignVariableOp") || writer->attr("validate_shape").as_bool())) {
-        return Invalid("variable ", Quoted(variable.name()), " has the shape ", declared.ToString(),
-                       ", but the checkpoint gives it ", Shape::Of(value->shape()).ToString());
-      }
-      if (values_.emplace(name, *value).second) variables_.push_back(graph_.node(variable.id()));
-    }
-    writers = std::move(others);
-    return absl::OkStatus();
   }
 
   Node* Group(absl::string_view name, const std::vector<Node*>& members) {
@@ -193,35 +194,31 @@ class Freezer {
     RemoveUnusedFunctions(module_);
   }
 
-  Node* Assign(Node* variable, const Tensor& tensor) {
-    Value* value = graph_.AddConstant(tensor);
-    const DType dtype = tensor.dtype();
-    Node* node =
-        variable->output()->is_reference()
-            ? graph_.AddBare(Op::Named("Assign"), {{"T", dtype}, {"validate_shape", false}},
-                             {ReferenceTo(dtype)})
-            : graph_.AddBare(Op::Named("AssignVariableOp"), {{"dtype", dtype}}, {});
-    graph_.SetOperands(node, {variable->output(), value});
-    for (Node* added : {node, value->producer()}) {
-      Graph::ShareName(added, *variable, Naming::kDerived);
-      Graph::ShareDevice(added, *variable);
-    }
-    return node;
-  }
-
   Module& module_;
   Graph& graph_;
   const ModelUse& use_;
   Reach served_;  // By callers.
   Reach live_;    // By them or by the initializers that they need.
-  absl::flat_hash_map<std::string, Tensor> values_;
-  std::vector<Node*> variables_;  // One for each of `values_`.
 };
 
 }  // namespace
 
 absl::StatusOr<Node*> Freeze(Module& module, const ModelUse& use) {
   return Freezer(module, use).Run();
+}
+
+bool FreezeAgain(Module& module, Node* initializer) {
+  Node* sink = module.graph.sink();
+  std::vector<Node*> callers;
+  sink->ForEachPredecessor([&](Node* node) {
+    if (node != initializer) callers.push_back(node);
+  });
+  if (!FreezeVariables(module, StartUpNodes({initializer}, callers))) return false;
+  if (!HasEffects(initializer)) {
+    DropControlSuccessors(initializer);
+    module.graph.Erase(initializer);
+  }
+  return true;
 }
 
 }  // namespace graphrw

@@ -2,11 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "ir/module.h"
@@ -42,9 +39,9 @@ struct ModelUse {
 // A node that is replaced passes on its name. Those that are added have no exact name yet.
 absl::StatusOr<Node*> Freeze(Module& module, const ModelUse& use);
 
-// Makes a constant of each variable in `values`, by StateName, that nothing writes, following its
-// handle through calls, branches and loops. Returns the names of those.
-absl::flat_hash_set<std::string> FreezeVariables(
-    Module& module, const absl::flat_hash_map<std::string, Tensor>& values);
+// Optimizing may remove the last writer of a variable, as with a branch that only trains. This
+// freezes those too, and returns whether there were any. The interface must have been selected.
+// `initializer` is the node from Freeze, which is erased if it has nothing left to do.
+bool FreezeAgain(Module& module, Node* initializer);
 
 }  // namespace graphrw

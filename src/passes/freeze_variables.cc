@@ -1,19 +1,29 @@
 // A handle is passed around, and a function may be given several. So the values that may hold the
 // same handle form a class, and a class that is only read holds the variable's value instead.
+#include "passes/freeze_variables.h"
+
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "ir/calls.h"
+#include "ir/control_edges.h"
 #include "passes/bookkeeping.h"
-#include "passes/freeze.h"
 
 namespace graphrw {
 namespace {
 
-using VariableValues = absl::flat_hash_map<std::string, Tensor>;
+struct InitialValue {
+  const Node* assignment;
+  Tensor tensor;
+};
+// By StateName.
+using VariableValues = absl::flat_hash_map<std::string, InitialValue>;
 
 bool IsHandle(const Value& value) {
   return value.dtype() == DType::kResource || value.is_reference();
@@ -112,7 +122,12 @@ class HandleClasses {
   }
 
   void Visit(const Node& node, bool is_in_main_graph) {
+    for (const Value* output : node.outputs()) {
+      const bool is_fetched_or_fed = is_in_main_graph && node.is_pinned();
+      if (is_fetched_or_fed && output->dtype() == DType::kResource) Escape(output);
+    }
     if (IsVariable(node)) return VisitVariable(node, is_in_main_graph);
+    if (IsInitialAssignment(node)) return;
     if (const auto site = FindCallSite(module_, node)) return VisitCall(node, *site);
     module_.ForEachFunctionName(node, [&](absl::string_view name) { EscapeFunction(name); });
     if (node.Is("_Arg") && !is_in_main_graph) return;
@@ -138,6 +153,12 @@ class HandleClasses {
     }
   }
 
+  bool IsInitialAssignment(const Node& node) const {
+    if (AssignedConstant(node) == nullptr) return false;
+    const auto value = values_.find(StateName(HandleBehind(*node.operand(0))));
+    return value != values_.end() && value->second.assignment == &node;
+  }
+
   void VisitVariable(const Node& node, bool is_in_main_graph) {
     const std::string name = StateName(node);
     const auto value = values_.find(name);
@@ -145,7 +166,8 @@ class HandleClasses {
     Join(first_handles_.emplace(name, node.output()).first->second, node.output());
     if (value == values_.end()) return;
     HandleClass& found = classes_[Root(node.output())];
-    found.Absorb({value->second.dtype(), Shape::Of(value->second.shape())});
+    const Tensor& tensor = value->second.tensor;
+    found.Absorb({tensor.dtype(), Shape::Of(tensor.shape())});
     found.Absorb({node.attr("dtype").as_type(), std::nullopt});
   }
 
@@ -246,7 +268,7 @@ std::optional<Replacement> PlanReplacement(Node* node, HandleClasses& classes,
   }
   if (IsVariable(*node)) {
     plan.op = Op::Named("Const");
-    plan.attrs = {{"dtype", plan.outputs[0]}, {"value", values.at(StateName(*node))}};
+    plan.attrs = {{"dtype", plan.outputs[0]}, {"value", values.at(StateName(*node)).tensor}};
   } else if (node->Is("_Arg")) {
     plan.attrs = {{"T", plan.outputs[0]}};
   } else if (node->op().is_registered()) {
@@ -289,12 +311,7 @@ Node* Replace(Graph& graph, const Replacement& plan, bool has_frames) {
   for (int port = 0; port < old->output_count(); ++port) {
     Graph::ReplaceAllUses(old->output(port), node->output(port));
   }
-  while (!old->control_successors().empty()) {
-    const Use& use = *old->control_successors().begin();
-    Node* successor = use.user();
-    Graph::RemoveControl(successor, use.index());
-    graph.AddControl(successor, node);
-  }
+  MoveControlSuccessors(graph, old, node);
   graph.Erase(old);
   return node;
 }
@@ -331,11 +348,35 @@ absl::flat_hash_map<const Node*, Node*> RewriteGraph(Graph& graph, HandleClasses
 
 }  // namespace
 
-absl::flat_hash_set<std::string> FreezeVariables(Module& module, const VariableValues& values) {
+const Tensor* AssignedConstant(const Node& node) {
+  if (!node.Is("Assign") && !node.Is("AssignVariableOp")) return nullptr;
+  const bool is_read = node.output_count() > 0 && node.output()->use_count() > 0;
+  if (is_read || node.control_count() > 0 || node.is_pinned() ||
+      !IsVariable(HandleBehind(*node.operand(0)))) {
+    return nullptr;
+  }
+  return HandleBehind(*node.operand(1)).output()->constant();
+}
+
+bool FreezeVariables(Module& module, const std::vector<Node*>& start_up) {
+  if (absl::c_any_of(module.functions(), [](auto& function) { return HidesState(*function); })) {
+    return false;
+  }
+  VariableValues values;
+  std::vector<Node*> assignments;
+  for (Node* node : start_up) {
+    const Tensor* tensor = AssignedConstant(*node);
+    if (tensor == nullptr) continue;
+    values.try_emplace(StateName(HandleBehind(*node->operand(0))), InitialValue{node, *tensor});
+    assignments.push_back(node);
+  }
+  if (values.empty()) return false;
   HandleClasses classes(module, values);
-  absl::flat_hash_set<std::string> frozen;
-  for (const Node* node : module.graph.AllNodes()) {
-    if (IsVariable(*node) && classes.Frozen(node->output())) frozen.insert(StateName(*node));
+  std::erase_if(assignments, [&](const Node* node) { return !classes.Frozen(node->operand(0)); });
+  if (assignments.empty()) return false;
+  for (Node* assignment : assignments) {
+    DropControlSuccessors(assignment);
+    module.graph.Erase(assignment);
   }
   RewriteGraph(module.graph, classes, values);
   for (const auto& function : module.functions()) {
@@ -345,7 +386,7 @@ absl::flat_hash_set<std::string> FreezeVariables(Module& module, const VariableV
       if (parameter.node->is_erased()) parameter.node = replacements.at(parameter.node);
     }
   }
-  return frozen;
+  return true;
 }
 
 }  // namespace graphrw

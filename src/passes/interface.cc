@@ -226,7 +226,7 @@ class Selector {
     for (Node* node : nodes) {
       if (node->is_pinned() && options_.outputs.empty()) Mark(node);
     }
-    KeepInitializers();
+    if (options_.keep.empty()) KeepInitializers();
 
     std::vector<Node*> dead;
     for (Node* node : nodes) {

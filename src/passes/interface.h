@@ -21,7 +21,7 @@ struct InterfaceOptions {
   std::vector<std::pair<std::string, Shape>> shapes = {};
   // Values that become constants, such as {"is_training", "false"} or {"size", "[224,224]"}.
   std::vector<std::pair<std::string, std::string>> constants = {};
-  // Further nodes that stay under their names, such as a SavedModel's initializer.
+  // The initializers, where the model declares them as a SavedModel does. Else they are found.
   std::vector<std::string> keep = {};
 };
 

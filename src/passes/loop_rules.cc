@@ -4,6 +4,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "ir/control_edges.h"
 #include "ops/compute.h"
 #include "ops/inference.h"
 #include "ops/traits.h"
@@ -145,10 +146,7 @@ Outcome HoistInvariants(Node& loop, Rewriter& rewriter) {
       Graph::ReplaceAllUses(output, ParameterOf(function, index));
     }
     // It has no effect and follows none, so waiting for it meant nothing.
-    while (!node->control_successors().empty()) {
-      const Use& edge = *node->control_successors().begin();
-      Graph::RemoveControl(edge.user(), edge.index());
-    }
+    DropControlSuccessors(node);
   }
   edit.Finish();
   return Outcome::Applied();

@@ -1,0 +1,23 @@
+// Replaces variables by their values, through calls, branches and loops.
+#pragma once
+
+#include <vector>
+
+#include "ir/module.h"
+
+namespace graphrw {
+
+// May it find state by a name that cannot be seen here?
+inline bool HidesState(const Function& function) {
+  return function.opaque.find("shared_name") != std::string::npos;
+}
+
+// Null unless `node` assigns a constant to a variable, and does no more.
+const Tensor* AssignedConstant(const Node& node);
+
+// `start_up` are nodes of the main graph that run only before the first call. Where one of them
+// assigns a constant to a variable that nothing else writes, it is erased and the variable becomes
+// that constant. Returns whether any did.
+bool FreezeVariables(Module& module, const std::vector<Node*>& start_up);
+
+}  // namespace graphrw
