@@ -10,11 +10,12 @@ from pathlib import Path
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
-from kernels import check_kernels  # noqa: E402
-from op_cases import draw_cases  # noqa: E402
-from shape_functions import check_shape_functions  # noqa: E402
+from kernels import check_kernels
+from op_cases import draw_cases
+from saved_models import check_saved_models
+from shape_functions import check_shape_functions
 
-PARTS = ["kernels", "shapes"]
+PARTS = ["kernels", "shapes", "saved"]
 
 
 def main() -> int:
@@ -34,6 +35,8 @@ def main() -> int:
             faults += check_kernels(binary, cases, folder)
         if "shapes" in arguments.only:
             faults += check_shape_functions(binary, cases, seed, 100 if short else 2000, folder)
+        if "saved" in arguments.only:
+            faults += check_saved_models(binary, folder)
     for fault in faults:
         print("FAULT", " ".join(fault.split()))
     print(f"{len(faults)} faults")

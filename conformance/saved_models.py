@@ -1,30 +1,30 @@
-"""`check.py GRAPHRW` optimizes each of models.py, and calls it through both of TensorFlow's loaders."""
+"""Optimizes each of saved_model_cases.py, and calls it through both of TensorFlow's loaders."""
 
 import subprocess
-import sys
-import tempfile
 from pathlib import Path
+from typing import Any
 
-import models
 import numpy as np
 import tensorflow as tf
 import tensorflow.compat.v1 as tf1
+from saved_model_cases import MODELS, checkpoint
 
+Results = dict[tuple[str, int], Any]
 CALLS = np.array([[0.4, -1.0], [-0.9, 2.0], [0.1, 0.3]], "float32")
 FREEZES = {"counter", "control_flow", "reference_variables", "composite_outputs"}
 
 
-def arrays(outputs):
+def arrays(outputs: Any) -> list[np.ndarray]:
     return [np.asarray(part) for part in tf.nest.flatten(outputs, expand_composites=True)]
 
 
-def tensor_names(info):
+def tensor_names(info: tf1.TensorInfo) -> list[str] | str:
     if info.HasField("coo_sparse"):
         return [name for _, name in info.coo_sparse.ListFields()]
     return [part.name for part in info.composite_tensor.components] or info.name
 
 
-def call_in_session(path):
+def call_in_session(path: Path) -> Results:
     """As TensorFlow Serving and the C API do."""
     with tf1.Session(graph=tf.Graph()) as session:
         signatures = tf1.saved_model.load(session, ["serve"], str(path)).signature_def
@@ -39,7 +39,7 @@ def call_in_session(path):
         }
 
 
-def call_in_python(path):
+def call_in_python(path: Path) -> Results:
     model = tf.saved_model.load(str(path))
     return {
         (name, index): model.signatures[name](x=tf.constant(x))
@@ -48,15 +48,15 @@ def call_in_python(path):
     }
 
 
-def assert_same(expected, actual):
+def assert_same(expected: Results, actual: Results) -> None:
     tf.nest.assert_same_structure(expected, actual)
     for wanted, got in zip(arrays(expected), arrays(actual), strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-6, strict=True)
 
 
-def check(graphrw, original):
-    def optimize(source, output):
-        command = [graphrw, "optimize", str(source), "-o", str(output)]
+def check(graphrw: Path, original: Path) -> None:
+    def optimize(source: Path, output: Path) -> subprocess.CompletedProcess[str]:
+        command = [str(graphrw), "optimize", str(source), "-o", str(output)]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     once, twice = original.with_name("once"), original.with_name("twice")
@@ -71,10 +71,16 @@ def check(graphrw, original):
     assert done.returncode == 0 or "name a folder" in done.stderr, done.stderr
 
 
-if __name__ == "__main__":
-    for model in models.MODELS:
-        if model is not models.checkpoint:
-            with tempfile.TemporaryDirectory() as folder:
-                model(Path(folder, model.__name__))
-                check(sys.argv[1], Path(folder, model.__name__))
-            print(f"{model.__name__}: right", flush=True)
+def check_saved_models(binary: Path, folder: Path) -> list[str]:
+    faults = []
+    models = [model for model in MODELS if model is not checkpoint]
+    for model in models:
+        original = folder / model.__name__ / model.__name__
+        original.parent.mkdir()
+        model(original)
+        try:
+            check(binary, original)
+        except (AssertionError, ValueError, tf.errors.OpError) as error:
+            faults.append(f"SavedModel {model.__name__}: {error}")
+    print(f"SavedModels: {len(models) - len(faults)} of {len(models)} right in both loaders")
+    return faults

@@ -1,38 +1,38 @@
 """Small models whose state takes each form that freezing must follow.
 
-`models.py FOLDER [NAME...]` exports them. The tests' copies in tests/io/data were made so.
+`saved_model_cases.py FOLDER [NAME...]` exports them, as it did those in tests/io/data.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 import tensorflow.compat.v1 as tf1
 
+Tensors = dict[str, tf.Tensor]
 VECTOR = tf.TensorSpec([2], tf.float32, "x")
 
 
-def save(module, path, **functions):
-    signatures = {
-        name: tf.function(function).get_concrete_function(VECTOR)
-        for name, function in functions.items()
-    }
+def save(module: tf.Module, path: Path, **functions: Callable[[tf.Tensor], Tensors]) -> None:
+    signatures = {name: tf.function(function).get_concrete_function(VECTOR) for name, function in functions.items()}
     tf.saved_model.save(module, str(path), signatures)
 
 
-def save_session(session, path, signatures, **options):
+def save_session(
+    session: tf1.Session, path: Path, signatures: Mapping[str, tuple[Tensors, Tensors]], **options: Any
+) -> None:
     builder = tf1.saved_model.Builder(str(path))
     definitions = {
-        name: tf1.saved_model.predict_signature_def(inputs, outputs)
-        for name, (inputs, outputs) in signatures.items()
+        name: tf1.saved_model.predict_signature_def(inputs, outputs) for name, (inputs, outputs) in signatures.items()
     }
     builder.add_meta_graph_and_variables(session, ["serve"], definitions, **options)
     builder.save()
 
 
-def counter(path):
+def counter(path: Path) -> None:
     """One signature writes `total`, and the other only reads it."""
     module = tf.Module()
     module.total, module.scale = tf.Variable([1.0, 2.0], name="total"), tf.Variable(3.0)
@@ -44,16 +44,14 @@ def counter(path):
     )
 
 
-def vocabulary(path):
+def vocabulary(path: Path) -> None:
     """A table that is filled from an asset."""
     words = path.parent / "words.txt"
     words.write_text("red\ngreen\nblue\n")
     module = tf.Module()
     column = tf.lookup.TextFileIndex
     module.table = tf.lookup.StaticHashTable(
-        tf.lookup.TextFileInitializer(
-            str(words), tf.string, column.WHOLE_LINE, tf.int64, column.LINE_NUMBER
-        ),
+        tf.lookup.TextFileInitializer(str(words), tf.string, column.WHOLE_LINE, tf.int64, column.LINE_NUMBER),
         -1,
     )
     save(
@@ -65,13 +63,13 @@ def vocabulary(path):
     words.unlink()
 
 
-def counting(shape, dtype, partition_info):
+def counting(shape: list[int], dtype: tf.DType, partition_info: Any) -> tf.Tensor:
     """Fills a part of a variable, so that the whole counts up from zero."""
     whole = tf.reshape(tf.range(np.prod(partition_info.full_shape), dtype=dtype), partition_info.full_shape)
     return tf.slice(whole, partition_info.var_offset, shape)
 
 
-def checkpoint(path):
+def checkpoint(path: Path) -> None:
     """Two shards, with partitioned, string, boolean and empty variables."""
     path.mkdir()
     config = tf1.ConfigProto(device_count={"CPU": 2})
@@ -95,14 +93,14 @@ def checkpoint(path):
         saver.save(session, str(path / "model"), write_state=False)
 
 
-def control_flow(path):
+def control_flow(path: Path) -> None:
     """Variables that are read in a loop, in branches and in nested calls."""
     module = tf.Module()
     module.w, module.b = tf.Variable([0.5, 2.0]), tf.Variable([1.0, -1.0])
     module.rows = tf.Variable(np.arange(12, dtype="float32").reshape(2, 3, 2))
     inner = tf.function(lambda x: x * module.w)
 
-    def serve(x):
+    def serve(x: tf.Tensor) -> Tensors:
         count = tf.cast(tf.abs(x[0]) * 3, tf.int32) + 1
         _, looped = tf.while_loop(
             lambda i, y: i < count + tf.cast(module.b[0], tf.int32),
@@ -126,11 +124,11 @@ def control_flow(path):
     save(module, path, serving_default=serve)
 
 
-def written_in_loop(path):
+def written_in_loop(path: Path) -> None:
     module = tf.Module()
     module.total, module.step = tf.Variable([0.0, 1.0]), tf.Variable([2.0, 3.0])
 
-    def serve(x):
+    def serve(x: tf.Tensor) -> Tensors:
         for _ in tf.range(3):
             module.total.assign_add(x * module.step)
         return {"y": module.total + 0}
@@ -138,7 +136,7 @@ def written_in_loop(path):
     save(module, path, serving_default=serve)
 
 
-def restored_table(path):
+def restored_table(path: Path) -> None:
     """A table whose contents are in the checkpoint."""
     module = tf.Module()
     module.table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1.0)
@@ -150,7 +148,7 @@ def restored_table(path):
     )
 
 
-def composite_outputs(path):
+def composite_outputs(path: Path) -> None:
     with tf.Graph().as_default(), tf1.Session() as session:
         x = tf1.placeholder(tf.float32, [2])
         w = tf1.Variable([1.0, 0.0])
@@ -162,7 +160,7 @@ def composite_outputs(path):
         save_session(session, path, {"serving_default": ({"x": x}, outputs)})
 
 
-def reference_variables(path):
+def reference_variables(path: Path) -> None:
     """TensorFlow 1's loops and branches, and a signature that feeds what another computes."""
     tf1.disable_control_flow_v2()
     with tf.Graph().as_default(), tf1.Session() as session:
@@ -170,9 +168,7 @@ def reference_variables(path):
         w = tf1.Variable([0.5, 2.0], use_resource=False, name="x")
         rows = tf1.Variable([[1.0, 2.0], [3.0, 4.0]], use_resource=True)
         middle = x + 1
-        _, looped = tf.while_loop(
-            lambda i, y: i < 2, lambda i, y: (i + 1, y * w + tf.gather(rows, i)), (0, middle)
-        )
+        _, looped = tf.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, y * w + tf.gather(rows, i)), (0, middle))
         y = tf.cond(looped[0] > 6, lambda: looped * w, lambda: looped + tf.gather(rows, 1))
         session.run(tf1.global_variables_initializer())
         signatures = {"serving_default": ({"x": x}, {"y": y}), "rest": ({"x": middle}, {"y": y})}
@@ -180,7 +176,7 @@ def reference_variables(path):
     tf1.enable_control_flow_v2()
 
 
-def initializer_reads_restored(path):
+def initializer_reads_restored(path: Path) -> None:
     """The initializer copies a variable that calls go on to write."""
     with tf.Graph().as_default(), tf1.Session() as session:
         x = tf1.placeholder(tf.float32, [2])

@@ -1,0 +1,179 @@
+// Output appears whole or not at all.
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <iostream>
+#include <numeric>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "io/limits.h"
+#include "io/model_file.h"
+#include "io/scratch_folder.h"
+#include "testing/modules.h"
+
+namespace graphrw {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::ElementsAre;
+using testing::ExitedWithCode;
+
+constexpr int64_t kManyBlocks = 3'000'000;
+
+// Its weights count up, and `on_piece` is told where each piece of them starts.
+StoredModel Counting(
+    int64_t size, const std::function<void(int64_t)>& on_piece = [](int64_t) {}) {
+  StoredModel model;
+  model.module = std::make_unique<Module>();
+  model.module->graph.AddConstant(
+      Tensor::Deferred(DType::kI32, {size}, 1, [=](int64_t first, int64_t count, void* out) {
+        on_piece(first);
+        std::iota(static_cast<int32_t*>(out), static_cast<int32_t*>(out) + count, first);
+      }));
+  model.module->graph.AssignNames();
+  model.signatures = {{"serving_default", {}, {{"y", "Const"}}}};
+  return model;
+}
+
+[[noreturn]] void ExitWith(const absl::Status& status) {
+  std::cerr << status.message();
+  _exit(status.ok() ? 0 : 1);
+}
+
+using Writing = InScratchFolder;
+
+TEST_F(Writing, ComputesDeferredWeightsIntoTheFile) {
+  const StoredModel model = Counting(kManyBlocks);
+  const int64_t size = WriteModel(model, Path("m.pb")).value();
+  const StoredModel copy = ReadModel(Path("m.pb")).value();
+  EXPECT_EQ(copy.size_on_disk, size);
+  EXPECT_TRUE(copy.module->graph.AllNodes()[0]->attrs() ==
+              model.module->graph.AllNodes()[0]->attrs());
+}
+
+TEST_F(Writing, ReplacesItsOwnInput) {
+  ASSERT_OK(WriteModel(Counting(kManyBlocks), Path("m.pb")));
+  const std::string before = Contents(Path("m.pb"));
+  EXPECT_OK(WriteModel(ReadModel(Path("m.pb")).value(), Path("m.pb")));
+  EXPECT_TRUE(Contents(Path("m.pb")) == before);
+  EXPECT_THAT(Listing(), ElementsAre("m.pb"));
+}
+
+TEST_F(Writing, LosesNothingWhenTheDiskFills) {
+  const std::string folder = Copy("counter");
+  const std::string before = Contents(folder + "/saved_model.pb");
+  for (const std::string& path : {Put("m.pb", "old"), folder}) {
+    auto write = [&] {
+      std::signal(SIGXFSZ, SIG_IGN);
+      const rlimit limit = {100'000, 100'000};
+      setrlimit(RLIMIT_FSIZE, &limit);
+      ExitWith(WriteModel(Counting(kManyBlocks), path).status());
+    };
+    EXPECT_EXIT(write(), ExitedWithCode(1),
+                path + ": (saved_model.pb: )?cannot write it: File too large");
+  }
+  EXPECT_EQ(Contents(Path("m.pb")), "old");
+  EXPECT_EQ(Contents(folder + "/saved_model.pb"), before);
+  EXPECT_THAT(Listing(), ElementsAre("counter", "m.pb"));
+  EXPECT_ERROR(WriteFile("/dev/full", "text"), "No space left");
+}
+
+TEST_F(Writing, LosesNothingWhenKilledHalfway) {
+  const StoredModel model = Counting(kManyBlocks, [](int64_t first) {
+    if (first > kManyBlocks / 2) raise(SIGKILL);
+  });
+  const std::string folder = Copy("counter");
+  for (const std::string& path : {Put("m.pb", "old"), folder}) {
+    EXPECT_EXIT(WriteModel(model, path).IgnoreError(), testing::KilledBySignal(SIGKILL), "");
+  }
+  EXPECT_EQ(Contents(Path("m.pb")), "old");
+  EXPECT_EQ(ReadModel(folder).value().signatures.size(), 2);
+}
+
+TEST_F(Writing, RespectsWhatIsNotWritable) {
+  fs::permissions(Put("read_only", "old"), fs::perms(0444));
+  auto write = [&](const std::string& name, int folder_mode) {
+    constexpr uid_t kNobody = 65534;
+    fs::permissions(Path(""), fs::perms(folder_mode));
+    if (geteuid() == 0 && setuid(kNobody) != 0) _exit(2);
+    ExitWith(WriteFile(Path(name), "new"));
+  };
+  EXPECT_EXIT(write("new", 0555), ExitedWithCode(1), "Permission denied");
+  EXPECT_EXIT(write("read_only", 0777), ExitedWithCode(1), "Permission denied");
+  EXPECT_EQ(Contents(Path("read_only")), "old");
+  EXPECT_ERROR(WriteFile(Path("absent/file"), ""), "absent/file: cannot write it: No such file");
+}
+
+TEST_F(Writing, FollowsLinksAndKeepsPermissions) {
+  fs::permissions(Put("target", "old"), fs::perms(0640));
+  fs::create_symlink("target", Path("link"));
+  fs::create_symlink("loop", Path("loop"));
+  ASSERT_OK(WriteFile(Path("link"), "new"));
+  EXPECT_TRUE(fs::is_symlink(Path("link")));
+  EXPECT_EQ(Contents(Path("target")), "new");
+  EXPECT_EQ(fs::status(Path("target")).permissions(), fs::perms(0640));
+  EXPECT_ERROR(WriteFile(Path("loop"), ""), "symbolic links");
+}
+
+TEST_F(Writing, WritesAGraphToAnOpenDescriptor) {
+  const int file = open(Put("log", "start").c_str(), O_WRONLY | O_APPEND);
+  const StoredModel model = Counting(5000);
+  EXPECT_OK(WriteModel(model, absl::StrCat("/dev/fd/", file)));
+  close(file);
+  EXPECT_EQ(Contents(Path("log")), "start" + SerializeModel(model, Format::kBinaryGraph).value());
+}
+
+TEST_F(Writing, RefusesWhenItsInputHasChanged) {
+  const int64_t size = WriteModel(Counting(100'000), Path("in.pb")).value();
+  const StoredModel model = ReadModel(Path("in.pb")).value();
+  fs::resize_file(Path("in.pb"), size - 1);
+  EXPECT_ERROR(WriteModel(model, Path("out.pb")), "in.pb: it was changed");
+  EXPECT_ERROR(SerializeModel(model, Format::kBinaryGraph), "in.pb: it was changed");
+  EXPECT_THAT(Listing(), ElementsAre("in.pb"));
+
+  auto read_weights = [&] {
+    ExitWhenInputIsCutShort();
+    fs::resize_file(Path("in.pb"), 0);
+    std::cerr << model.module->graph.AllNodes()[0]->output()->constant()->IntAt(50'000);
+  };
+  EXPECT_EXIT(read_weights(), ExitedWithCode(1), "cut short");
+}
+
+TEST_F(Writing, RefusesOverTwoGibibytesBeforeComputingThem) {
+  const StoredModel model = Counting(int64_t{1} << 29, [](int64_t first) { EXPECT_EQ(first, 0); });
+  EXPECT_ERROR(WriteModel(model, Path("m.pb")), "2 GiB");
+  EXPECT_ERROR(WriteModel(model, Path("folder")), "2 GiB");
+  EXPECT_THAT(Listing(), ElementsAre());
+}
+
+TEST_F(Writing, ChoosesTheFormatByName) {
+  EXPECT_EQ(OutputFormat("m.PBTXT"), Format::kTextGraph);
+  EXPECT_EQ(OutputFormat("m.grw"), Format::kTextForm);
+  EXPECT_EQ(OutputFormat("m.graphdef"), Format::kBinaryGraph);
+  EXPECT_EQ(OutputFormat("/dev/stdout"), Format::kBinaryGraph);
+  for (const char* folder : {"m", "m-1.2", "m.small/"}) {
+    EXPECT_EQ(OutputFormat(folder), Format::kSavedModel) << folder;
+  }
+  EXPECT_ERROR(WriteModel(Counting(1), Path("m.onnx")), "does not write .onnx");
+  EXPECT_ERROR(WriteModel(Counting(1), Path("saved_model.pb")), "name its folder");
+}
+
+using Reading = InScratchFolder;
+
+TEST_F(Reading, RefusesAFilePastTheLimit) {
+  fs::resize_file(Put("huge", ""), kMaxMessageBytes + 1);
+  EXPECT_ERROR(ReadModel(Path("huge")), "huge: it is larger than the limit");
+  EXPECT_ERROR(ReadTextFile(Path("huge")), "huge: it is larger than the limit");
+  EXPECT_ERROR(ReadModel(Path("absent.pb")), "absent.pb: cannot read it: No such file");
+}
+
+TEST_F(Reading, GivesTextAsIfItWereSavedCleanly) {
+  EXPECT_EQ(ReadTextFile(Put("text", "\xEF\xBB\xBFx\r\ny\n")).value(), "x\ny\n");
+}
+
+}  // namespace
+}  // namespace graphrw
