@@ -3,6 +3,7 @@ project(graphrw VERSION 0.1.0 DESCRIPTION "Rewrites TensorFlow graphs" LANGUAGES
 
 option(GRAPHRW_BUILD_TESTS "Build the tests, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHRW_PREFER_STATIC "Use static libraries where there are any, for a quicker start" OFF)
+option(GRAPHRW_BUILD_FUZZERS "Build the fuzzers, which need the `fuzz` preset" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -46,6 +47,9 @@ target_compile_options(graphrw PRIVATE ${warnings})
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/ops/*.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS
   "-ftree-vectorize;-fopenmp-simd;-ffp-contract=off;-fno-math-errno;-fno-trapping-math")
+# Clang reports each loop that a sanitizer's checks keep it from vectorizing.
+set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash
@@ -57,6 +61,10 @@ set_source_files_properties(src/api/model.cc PROPERTIES
 if(PROJECT_IS_TOP_LEVEL OR GRAPHRW_BUILD_TESTS)
   add_subdirectory(src/cli)
   include(cmake/Package.cmake)
+endif()
+
+if(GRAPHRW_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
 endif()
 
 if(GRAPHRW_BUILD_TESTS)

@@ -233,7 +233,8 @@ Ints Joined(Ints first, const Ints& second) {
 absl::Status Einsum(KernelContext& c) {
   Equation equation = ParseEquation(c).value_or(Equation());
   equation.operands.resize(2);
-  const auto& [labels, output] = equation;
+  const auto& labels = equation.operands;
+  const auto& output = equation.output;
   ASSIGN_OR_RETURN(const Labelled a, WithoutOwnAxes(c, c.operand(0), labels[0], labels[1], output));
   if (c.operand_count() == 1) return c.Return(a.Arranged({output}, c.extents()));
   ASSIGN_OR_RETURN(const Labelled b, WithoutOwnAxes(c, c.operand(1), labels[1], labels[0], output));

@@ -1,0 +1,16 @@
+add_library(fuzz_checks STATIC checks.cc)
+target_include_directories(fuzz_checks PUBLIC .)
+target_link_libraries(fuzz_checks PUBLIC graphrw leveldb)
+
+add_executable(write_seeds write_seeds.cc)
+target_link_libraries(write_seeds PRIVATE fuzz_checks)
+add_custom_target(fuzzers DEPENDS write_seeds)
+
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cc)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fuzz_checks)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
+endforeach()
