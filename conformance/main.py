@@ -12,10 +12,11 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 from kernels import check_kernels
 from op_cases import draw_cases
+from random_graphs import check_random_graphs
 from saved_models import check_saved_models
 from shape_functions import check_shape_functions
 
-PARTS = ["kernels", "shapes", "saved"]
+PARTS = ["kernels", "shapes", "saved", "graphs"]
 
 
 def main() -> int:
@@ -37,6 +38,8 @@ def main() -> int:
             faults += check_shape_functions(binary, cases, seed, 100 if short else 2000, folder)
         if "saved" in arguments.only:
             faults += check_saved_models(binary, folder)
+    if "graphs" in arguments.only:
+        faults += check_random_graphs(binary, 300 if short else 20000, first=seed * 1_000_000)
     for fault in faults:
         print("FAULT", " ".join(fault.split()))
     print(f"{len(faults)} faults")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from random_model import Block, Graph, Node, Value
 
 MESSAGE = "a random check"
@@ -46,7 +47,7 @@ def stand_in(g: Graph, nodes: list[Node], result: Value, values: list[Value]) ->
     fitting = [value for value in values if (value.dtype, value.shape) == (result.dtype, result.shape)]
     if fitting and g.chance(0.9):
         return g.pick(*fitting)
-    nodes.append(g.constant_node(1, result.dtype))
+    nodes.append(g.constant_node(np.ones(result.shape or ()), result.dtype))
     return nodes[-1].outputs[0]
 
 

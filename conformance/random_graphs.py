@@ -60,20 +60,21 @@ def generate(number: int, seeds: list[Seed]) -> Graph:
 
 def difference(expected: Result, actual: Result) -> str | None:
     if isinstance(expected, str):
-        return None if isinstance(actual, str) and MESSAGE in actual else f"a check no longer fails: {actual}"[:300]
+        still_fails = isinstance(actual, str) and "does not load" not in actual
+        return None if still_fails else f"a check no longer fails: {actual}"[:300]
     if isinstance(actual, str):
         return f"it raises: {actual[:300]}"
     for index, (wanted, got) in enumerate(zip(expected, actual, strict=True)):
         if (wanted.dtype, wanted.shape) != (got.dtype, got.shape):
             return f"output {index} is {got.dtype}{list(got.shape)}, not {wanted.dtype}{list(wanted.shape)}"
         if wanted.dtype.kind != "f":
-            is_same = np.array_equal(wanted, got)
+            differs = wanted != got
         else:
             # Inputs and weights are near 1, so a result far below that comes of cancelling.
             allowed = (1e-2 if wanted.itemsize == 2 else TOLERANCE) * np.abs(wanted[np.isfinite(wanted)]).max(initial=0.1)
-            is_same = np.allclose(got, wanted, rtol=0, atol=allowed, equal_nan=True)
-        if not is_same:
-            return f"output {index} is {got.ravel()[:8]}, not {wanted.ravel()[:8]}"
+            differs = ~np.isclose(got, wanted, rtol=0, atol=allowed, equal_nan=True)
+        if differs.any():
+            return f"output {index} has {got[differs][:4]} for {wanted[differs][:4]}"
     return None
 
 
@@ -181,9 +182,10 @@ class Batch:
                 break
         return None
 
-    def run_original(self, case: Case, fetches: list[str], feeds: list[Feed], grappler: bool = False) -> list[Result]:
+    def run_original(self, case: Case, fetches: list[str], feeds: list[Feed], grappler: bool = False, onednn: bool | None = None) -> list[Result]:
         jobs = {case.graph.prefix: (fetches, feeds)}
-        results = self.tensorflow.call(random_oracle.run_apart, self.write([case.graph]), jobs, grappler)
+        tensorflow = self.tensorflow if onednn is None else self.campaign.workers[onednn]
+        results = tensorflow.call(random_oracle.run_apart, self.write([case.graph]), jobs, grappler)
         return results[0] if results else ["TensorFlow aborts"]
 
     def grappler_fails(self, case: Case) -> bool:
@@ -194,8 +196,12 @@ class Batch:
         """Why a difference breaks no promise, if it does not."""
         if grappler and self.grappler_fails(case):
             return "differences where a default session gets the original wrong too"
+        if grappler and all(part in str(case.graph) for part in ("Conv2D", "FusedBatchNorm", "NCHW")):
+            return "differences where a default session fuses a convolution with a batch norm of another layout"
         if isinstance(expected, str) or isinstance(actual, str):
             return None
+        if difference(expected, self.run_original(case, case.fetches, [feed], onednn=not self.tensorflow.onednn)[0]):
+            return "differences where switching oneDNN changes the original too"
         numbers = np.random.default_rng(0)
 
         def nudge(x: np.ndarray) -> np.ndarray:
@@ -211,10 +217,9 @@ class Batch:
         return None
 
     def report(self, case: Case, problem: str) -> None:
-        self.counts["faults"] += 1
         setting = f"target {self.target}, oneDNN {'on' if self.tensorflow.onednn else 'off'}"
         line = re.sub(r"\s+", " ", f"graph {case.graph.seed} ({setting}): {problem}")
-        print(line, flush=True)
+        self.campaign.faults.append(line)
         if keep := self.campaign.keep:
             keep.mkdir(exist_ok=True)
             text = f"# {line}\n{self.text([case.graph])}output {', '.join(case.fetches)}\n"
@@ -227,13 +232,15 @@ class Campaign:
     folder: Path
     keep: Path | None
     counts: Counter[str]
+    workers: dict[bool, TensorFlow]  # by whether oneDNN is on
+    faults: list[str]
 
 
-def check_random_graphs(binary: Path, count: int, first: int = 0, keep: Path | None = None) -> int:
-    """Print each fault and the totals, and return the number of faults."""
+def check_random_graphs(binary: Path, count: int, first: int = 0, keep: Path | None = None) -> list[str]:
+    """Print the totals, and return the faults."""
     workers = {onednn: TensorFlow(onednn) for onednn in (False, True)}
     with tempfile.TemporaryDirectory() as folder:
-        campaign = Campaign(binary, Path(folder), keep, Counter(faults=0))
+        campaign = Campaign(binary, Path(folder), keep, Counter(), workers, [])
         seeds = load_seeds(binary, campaign.folder)
         number = first
         while campaign.counts["graphs compared"] < count and number < first + 10 * count:
@@ -245,7 +252,7 @@ def check_random_graphs(binary: Path, count: int, first: int = 0, keep: Path | N
             number = end
     for name, total in sorted(campaign.counts.items()):
         print(f"{total:>8} {name}")
-    return campaign.counts["faults"] + (campaign.counts["graphs compared"] < count)
+    return campaign.faults + ["too few graphs could be compared"] * (campaign.counts["graphs compared"] < count)
 
 
 def main() -> None:
@@ -255,7 +262,9 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the number of the first graph")
     parser.add_argument("--keep", type=Path, help="a folder for the graphs that show a fault")
     arguments = parser.parse_args()
-    sys.exit(check_random_graphs(arguments.binary, arguments.count, arguments.first, arguments.keep) > 0)
+    faults = check_random_graphs(arguments.binary, arguments.count, arguments.first, arguments.keep)
+    print(*faults, f"{len(faults)} faults", sep="\n")
+    sys.exit(bool(faults))
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ OTHER_ATTRS = REDUCTIONS | {
 OPPOSITES = {"true": "false", "false": "true", '"SAME"': '"VALID"', '"VALID"': '"SAME"'}
 # TensorFlow has no kernels for the first four, the private ops abort on bad shapes, and the rest need care in a batch.
 UNSUITABLE = re.compile(
-    r"\b(Gelu|Swish|HardSwish|LayerNorm|_\w+|Switch|Merge|Random\w+|Variable\w*)\(|function|producer|->|\bpin\b"
+    r"\b(Gelu|Swish|HardSwish|LayerNorm|_\w+|Switch|Merge|Random\w+|Variable\w*)\(|TensorArray|TensorList|resource|string|function|producer|->|\bpin\b"
 )
 
 

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "passes/colocation.h"
 #include "support/names.h"
 #include "support/status.h"
@@ -13,6 +15,20 @@ namespace graphrw {
 namespace {
 
 constexpr int kMostNodesListed = 50;
+
+// A default session expands a batch norm `bn` into nodes such as `bn/Const`, and silently takes a
+// node that already has such a name for its own.
+void KeepOutOfBatchNormScopes(Graph& graph, const std::vector<Node*>& nodes) {
+  absl::flat_hash_set<absl::string_view> scopes;
+  for (const Node* node : nodes) {
+    if (absl::StartsWith(node->op().name(), "FusedBatchNorm")) scopes.insert(node->name());
+  }
+  if (scopes.empty()) return;
+  for (Node* node : nodes) {
+    if (node->naming() != Naming::kDerived || !scopes.contains(node->name())) continue;
+    graph.SetName(node, absl::StrCat(node->name(), "_", node->op().name()), Naming::kPreferred);
+  }
+}
 
 void SpellOutDefaults(Node& node) {
   for (const AttrSignature& attr : node.op().attrs()) {
@@ -28,6 +44,7 @@ void Finish(Module& module, const Target& target) {
   for (Graph* graph : module.Graphs()) {
     const std::vector<Node*> nodes = graph->AllNodes();
     DropStaleColocation(nodes);
+    KeepOutOfBatchNormScopes(*graph, nodes);
     graph->AssignNames();
     if (!target.needs_default_attrs) continue;
     for (Node* node : nodes) SpellOutDefaults(*node);

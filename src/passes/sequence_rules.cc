@@ -142,9 +142,14 @@ class RowWalk {
     const bool is_product = op.Is("MatMul") && !op.attr("transpose_a").as_bool();
     if (!(is_product || op.Is("BiasAdd")) || !op.is_pure() || op.control_count() > 0) return false;
     const Value* weights = Outside(body(), *op.operand(1));
-    return weights != nullptr && op.output()->dtype() == DType::kF32 &&
-           weights->shape().rank() == (is_product ? 2 : 1) &&
-           weights->shape().dim(op.attr("transpose_b").as_bool() ? 1 : 0).SameAs(width);
+    if (weights == nullptr || op.output()->dtype() != DType::kF32) return false;
+    const Shape& shape = weights->shape();
+    // The product's reshapes leave only one dimension open, and need the others to be positive.
+    const Dim count = shape.element_count() * trips_;
+    const bool is_sized =
+        count.is_static() && count.factor() > 0 && std::in_range<int32_t>(count.factor());
+    return shape.rank() == (is_product ? 2 : 1) && (is_sized || !is_product) &&
+           shape.dim(op.attr("transpose_b").as_bool() ? 1 : 0).SameAs(width);
   }
 
   const Node& loop_;
@@ -152,6 +157,23 @@ class RowWalk {
   int counter_ = -1;
   Dim trips_;
 };
+
+// As one MatMul: a BatchMatMulV2 measures no faster than the loop did.
+Value* MultiplyRows(const Node& product, Value* rows, Value* weights, Splice& splice,
+                    Rewriter& rewriter) {
+  auto reshape = [&](Value* value, const Ints& extents) {
+    Value* shape =
+        rewriter.BuildConstant(Tensor::OfInts(DType::kI32, {std::ssize(extents)}, extents));
+    if (rewriter.IsInLoop(*rows->producer())) splice.Gate(shape->producer());
+    return (*rewriter.Build(Op::Named("Reshape"), {value, shape}))->output();
+  };
+  const Ints extents = rows->shape().extents();
+  const AttrValue& is_transposed = product.attr("transpose_b");
+  const Node* flat = *rewriter.Build(product.op(), {reshape(rows, {-1, extents[2]}), weights},
+                                     {{"transpose_b", is_transposed}});
+  const int64_t width = weights->shape().extents()[is_transposed.as_bool() ? 0 : 1];
+  return reshape(flat->output(), {extents[0], -1, width});
+}
 
 Outcome ProjectWholeSequence(Node& loop, Rewriter& rewriter) {
   std::optional<CallSite> site = UnderstoodCallSite(loop, rewriter);
@@ -171,10 +193,9 @@ Outcome ProjectWholeSequence(Node& loop, Rewriter& rewriter) {
     if (step->weights->constant() != nullptr) splice.Copy(*step->weights->producer());
     const Node& op = *step->op;
     const Values operands = {loop.operand(step->rows), splice.ValueOf(*step->weights)};
-    Node* whole = op.Is("MatMul") ? *rewriter.Build(Op::Named("BatchMatMulV2"), operands,
-                                                    {{"adj_y", op.attr("transpose_b")}})
-                                  : *rewriter.Build(op.op(), operands);
-    Value* rows = ParameterOf(body, edit.AddInvariant(whole->output()));
+    Value* whole = op.Is("MatMul") ? MultiplyRows(op, operands[0], operands[1], splice, rewriter)
+                                   : (*rewriter.Build(op.op(), operands))->output();
+    Value* rows = ParameterOf(body, edit.AddInvariant(whole));
     Graph::ReplaceAllUses(step->row, AddRow(body.body, rows, walk.counter(), op));
     Graph::ReplaceAllUses(op.output(), op.operand(0));
   }

@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "passes/control_flow_rules.h"
 #include "passes/frames.h"
 #include "passes/splice.h"
@@ -90,6 +91,50 @@ class DeadRegion {
   absl::flat_hash_map<const Node*, int> live_operands_;
 };
 
+// Would anyone notice if the node did not run? Reading state or drawing a number goes unnoticed.
+bool IsObservable(const Node& node, const Rewriter& rewriter) {
+  const Op::Role role = node.op().role();
+  if (role == Op::kPure || role == Op::kInput || role == Op::kControlFlow) return false;
+  return node.operand_count() > 0 && rewriter.calls().HasEffects(node) &&
+         !node.Is("ReadVariableOp") && !node.Is("ResourceGather") &&
+         !absl::StartsWith(node.op().name(), "Random");
+}
+
+int EdgesOutOf(const Node& node) {
+  const UseList edges = node.control_successors();
+  int count = edges.empty() ? 0 : edges.begin()->value()->use_count();
+  for (const Value* output : node.outputs()) count += output->use_count();
+  return count;
+}
+
+// A session runs all that feeds a branch, taken or not. Is there an effect that only the dead
+// branch keeps running?
+bool OrphansEffect(const Value& start, const DeadRegion& region, const Rewriter& rewriter) {
+  absl::flat_hash_map<const Node*, int> lost_edges;
+  absl::flat_hash_set<const Node*> orphans;
+  // Each with whether a loop follows it, whose cycles would keep it from losing all its edges.
+  std::vector<std::pair<const Node*, bool>> pending;
+  auto lose_edge = [&](const Node* from, bool feeds_loop) {
+    if (region.IsDead(*from) || from->is_pinned() || rewriter.IsUnguarded(*from)) return;
+    if (!feeds_loop && ++lost_edges[from] < EdgesOutOf(*from)) return;
+    if (orphans.insert(from).second)
+      pending.emplace_back(from, feeds_loop || IsFlow(*from, "Exit"));
+  };
+  for (const Use& use : start.uses()) {
+    if (!region.IsDead(*use.user())) lose_edge(start.producer(), false);
+  }
+  for (const Node* node : region.dead()) {
+    node->ForEachPredecessor([&](const Node* from) { lose_edge(from, false); });
+  }
+  while (!pending.empty()) {
+    const std::pair<const Node*, bool> orphan = pending.back();
+    pending.pop_back();
+    if (IsObservable(*orphan.first, rewriter)) return true;
+    orphan.first->ForEachPredecessor([&](const Node* from) { lose_edge(from, orphan.second); });
+  }
+  return false;
+}
+
 // Its `value_index` goes on counting the operands that it had.
 void KeepLiveOperands(Node& merge, const DeadRegion& region, Rewriter& rewriter) {
   Values live;
@@ -137,6 +182,9 @@ Outcome ResolveSwitch(Node& root, Rewriter& rewriter) {
 
   const DeadRegion region(dead);
   if (const char* reason = region.Obstacle()) return Outcome::Declined(reason);
+  if (OrphansEffect(dead, region, rewriter)) {
+    return Outcome::Declined("an effect outside its dead branch runs only for that branch's sake");
+  }
   if (const Outcome outcome = rewriter.BeginEdit({&root}); !outcome.applied()) return outcome;
   std::vector<Node*> bereft;
   for (const Node* node : region.dead()) {
@@ -193,6 +241,8 @@ std::vector<Rule> SwitchRules() {
                        {"p = bool[]; o = Switch(p, p); s = Switch(Switch(f32[2], p):1, o:1); "
                         "Merge(Merge(Exp(s), Sin(s:1)), Const(^Identity(o)) {value = [1.0, 2.0]})"},
                        {"s = Switch(f32[2], bool[]); Merge(Exp(s), Sin(s:1))", false},
+                       {"s = Switch(CheckNumerics(f32[]) {message = \"\"}, true); Merge(s, f32[])",
+                        false},
                        {"s = Switch(f32[2], true); Exp(s)", false}},
           .apply = ResolveSwitch,
       },

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ops/inference.h"
-#include "passes/optimizing.h"
+#include "testing/optimizing.h"
 
 namespace graphrw {
 namespace {
