@@ -38,8 +38,10 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 add_library(graphrw STATIC ${library_sources} embedded.cc)
 add_library(graphrw::graphrw ALIAS graphrw)
+# Within the project a header is "layer/name.h", whether it is public or lies beside its source.
+set(internal_includes ${PROJECT_SOURCE_DIR}/include/graphrw ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(graphrw PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+                                   PRIVATE ${internal_includes})
 target_compile_features(graphrw PUBLIC cxx_std_20)
 target_compile_options(graphrw PRIVATE ${warnings})
 # Kernels are vectorized, and never fuse a multiplication with an addition, so that every processor

@@ -1,6 +1,6 @@
 add_library(fuzz_checks STATIC checks.cc)
-target_include_directories(fuzz_checks PUBLIC .)
-target_link_libraries(fuzz_checks PUBLIC graphrw leveldb)
+target_include_directories(fuzz_checks PUBLIC . ${internal_includes})
+target_link_libraries(fuzz_checks PUBLIC graphrw leveldb::leveldb)
 
 add_executable(write_seeds write_seeds.cc)
 target_link_libraries(write_seeds PRIVATE fuzz_checks)

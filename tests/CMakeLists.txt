@@ -5,7 +5,7 @@ add_compile_options(-O0 -Wall -Wextra)
 
 file(GLOB testing_sources CONFIGURE_DEPENDS testing/*.cc)
 add_library(graphrw_testing INTERFACE)
-target_include_directories(graphrw_testing INTERFACE .)
+target_include_directories(graphrw_testing INTERFACE . ${internal_includes})
 target_link_libraries(graphrw_testing INTERFACE graphrw GTest::gmock GTest::gtest_main)
 
 # One program for each folder that holds *_test.cc files.

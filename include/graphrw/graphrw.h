@@ -11,11 +11,11 @@
 
 #include "absl/strings/string_view.h"
 #include "graphrw/inspect.h"
+#include "graphrw/ir/text_form.h"
 #include "graphrw/model.h"
 #include "graphrw/optimize.h"
 #include "graphrw/rules.h"
 #include "graphrw/verify.h"
-#include "ir/text_form.h"
 
 namespace graphrw {
 

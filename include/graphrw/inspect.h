@@ -102,8 +102,8 @@ struct Inspection {
   std::optional<TargetFit> target;
 };
 
-// Counts what the model holds; then prunes it and inlines its calls, to learn shapes and costs. With
-// `rules`, it also holds the model against their target.
+// Counts what the model holds; then prunes it and inlines its calls, to learn shapes and costs.
+// With `rules`, it also holds the model against their target.
 absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules = nullptr);
 
 // Gives each value what can be known of its shape, for Value::shape().

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ir/module.h"
+#include "graphrw/ir/module.h"
 
 namespace graphrw {
 

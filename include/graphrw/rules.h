@@ -9,9 +9,9 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "rewrite/helpers.h"
-#include "rewrite/outcome.h"
-#include "rewrite/rule.h"
+#include "graphrw/rewrite/helpers.h"
+#include "graphrw/rewrite/outcome.h"
+#include "graphrw/rewrite/rule.h"
 
 namespace graphrw {
 

@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "graphrw/io/npy.h"
 #include "graphrw/model.h"
 #include "graphrw/rules.h"
-#include "io/npy.h"
-#include "verify/comparison.h"
-#include "verify/rule_check.h"
+#include "graphrw/verify/results.h"
 
 namespace graphrw {
 

@@ -2,8 +2,10 @@
 
 #include "api/model_state.h"
 #include "report/labels.h"
+#include "verify/comparison.h"
 #include "verify/evaluator.h"
 #include "verify/inputs.h"
+#include "verify/rule_check.h"
 
 namespace graphrw {
 

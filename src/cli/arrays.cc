@@ -7,7 +7,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "cli/terminal.h"
-#include "ir/text_form.h"
 #include "support/status.h"
 #include "support/units.h"
 

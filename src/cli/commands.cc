@@ -16,7 +16,6 @@
 #include "cli/rule_list.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
-#include "ir/text_form.h"
 #include "support/names.h"
 #include "support/status.h"
 

@@ -13,6 +13,7 @@
 #include "ops/inference.h"
 #include "passes/frames.h"
 #include "passes/interface.h"
+#include "support/lexer.h"
 #include "support/names.h"
 #include "support/status.h"
 

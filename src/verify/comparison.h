@@ -11,16 +11,7 @@
 
 namespace graphrw {
 
-inline constexpr double kDefaultTolerance = 1e-4;
 inline constexpr double kLeastMagnitude = 1e-30;
-
-struct Difference {
-  // The largest error, as a share of the largest magnitude that was expected. Infinity where the
-  // types, the shapes, a NaN or an infinity, or any element that is not a float differ.
-  double error = 0;
-  // Empty where they agree; else like "element [0,3] is 0.52, not 0.5".
-  std::string problem = {};
-};
 
 // 16-bit floats are allowed an error of at least 1%. A smaller magnitude counts as
 // `least_magnitude`.
@@ -37,21 +28,6 @@ struct CompareOptions {
   double tolerance = kDefaultTolerance;
   double least_magnitude = kLeastMagnitude;
   EvaluatorOptions evaluator = {};
-};
-
-struct Comparison {
-  struct Output {
-    std::string name;
-    Difference difference;  // The worst of all runs.
-  };
-
-  bool same() const;
-
-  std::vector<Output> outputs;
-  // The inputs of each run that was compared, like "x = f32[1,224,224,3]". There is at least one.
-  std::vector<std::string> runs;
-  // Those on which an output differs; empty where none does.
-  NamedTensors failing_inputs;
 };
 
 // Runs both on the same inputs, with two sizes for each unknown dimension where `expected` accepts

@@ -10,11 +10,9 @@
 #include "absl/types/span.h"
 #include "ir/module.h"
 #include "ops/compute.h"
+#include "verify/results.h"
 
 namespace graphrw {
-
-// By "node" or "node:1".
-using NamedTensors = std::map<std::string, Tensor>;
 
 struct EvaluatorOptions {
   ComputeOptions limits = {};

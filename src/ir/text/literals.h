@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "ir/text_form.h"
+#include "support/lexer.h"
 
 namespace graphrw::text {
 

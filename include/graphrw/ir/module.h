@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
-#include "ir/graph.h"
+#include "graphrw/ir/graph.h"
 
 namespace graphrw {
 

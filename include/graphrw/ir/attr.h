@@ -10,9 +10,9 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ir/dtype.h"
-#include "ir/shape.h"
-#include "ir/tensor.h"
+#include "graphrw/ir/dtype.h"
+#include "graphrw/ir/shape.h"
+#include "graphrw/ir/tensor.h"
 
 namespace graphrw {
 

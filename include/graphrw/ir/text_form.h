@@ -7,10 +7,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "ir/module.h"
-#include "support/lexer.h"
+#include "graphrw/ir/module.h"
 
 namespace graphrw {
+
+class Lexer;
 
 // A verified module in which every name is exact. Shapes are not inferred. An error starts with
 // "`file`:line:column".

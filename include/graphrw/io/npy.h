@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "ir/tensor.h"
+#include "graphrw/ir/tensor.h"
 
 namespace graphrw {
 

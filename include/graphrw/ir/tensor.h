@@ -13,8 +13,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ir/dtype.h"
-#include "ir/shape.h"
+#include "graphrw/ir/dtype.h"
+#include "graphrw/ir/shape.h"
 
 namespace graphrw {
 

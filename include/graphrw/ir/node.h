@@ -9,9 +9,9 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ir/attr.h"
-#include "ir/op.h"
-#include "ir/shape.h"
+#include "graphrw/ir/attr.h"
+#include "graphrw/ir/op.h"
+#include "graphrw/ir/shape.h"
 
 namespace graphrw {
 

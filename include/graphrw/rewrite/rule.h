@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/op.h"
-#include "rewrite/outcome.h"
+#include "graphrw/ir/op.h"
+#include "graphrw/rewrite/outcome.h"
 
 namespace graphrw {
 

@@ -8,8 +8,8 @@
 #include <variant>
 
 #include "absl/strings/string_view.h"
-#include "ir/attr.h"
-#include "ir/node.h"
+#include "graphrw/ir/attr.h"
+#include "graphrw/ir/node.h"
 
 namespace graphrw {
 

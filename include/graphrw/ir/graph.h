@@ -7,8 +7,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ir/node.h"
-#include "support/arena.h"
+#include "graphrw/ir/node.h"
+#include "graphrw/support/arena.h"
 
 namespace graphrw {
 

@@ -11,7 +11,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "rewrite/term.h"
+#include "graphrw/rewrite/term.h"
 
 namespace graphrw {
 

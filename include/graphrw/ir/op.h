@@ -9,8 +9,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "ir/attr.h"
-#include "ir/dtype.h"
+#include "graphrw/ir/attr.h"
+#include "graphrw/ir/dtype.h"
 
 namespace graphrw {
 
