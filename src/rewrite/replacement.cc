@@ -64,8 +64,7 @@ class Rewriter::Replacement {
     if (const char* reason = CheckDevices()) return Outcome::Declined(reason);
     DropUnusedBuilt();
     if (!TargetAllowsBuilt()) return Outcome::Declined("the target does not run the result");
-    const int64_t growth = Growth();
-    if (growth > 0 && growth > rewriter_.GrowthAllowance()) {
+    if (GrowsTooMuch()) {
       return Outcome::Declined("the result would make the file too much larger");
     }
     FindLostGuards();
@@ -78,7 +77,6 @@ class Rewriter::Replacement {
     const Nodes anchors = BuildAnchors();
     if (needs_carrier) BuildCarrier();
     AddControls(anchors);
-    rewriter_.session_.growth.Spend(growth);
     rewriter_.Announce(matched_, values_);
     Commit();
     return Outcome::Applied();
@@ -150,14 +148,14 @@ class Rewriter::Replacement {
     });
   }
 
-  // In bytes of constants. It takes a matched node to go if the root is its only user, or one
-  // that goes is.
-  int64_t Growth() const {
+  // Counts the constants that come, less those that go with the matched nodes.
+  bool GrowsTooMuch() const {
     int64_t growth = 0;
-    for (const Node* node : built_) {
-      if (IsConstant(*node)) growth += node->output()->constant()->stored_bytes();
-    }
-    if (growth == 0) return 0;
+    for (const Node* node : built_)
+      growth += node->naming() == Naming::kDerived ? ConstantBytes(*node) : 0;
+    if (growth == 0) return false;
+    growth -= rewriter_.GrowthAllowance();
+    if (growth <= 0) return false;
     SmallSet<const Node*> going;
     going.Insert(&root_);
     auto goes = [&](const Value& value) {
@@ -177,7 +175,7 @@ class Rewriter::Replacement {
         if (goes(*operand)) growth -= operand->constant()->stored_bytes();
       }
     }
-    return growth;
+    return growth > 0;
   }
 
   // What the matched nodes waited for, and the replacement would not.

@@ -130,6 +130,7 @@ void Rewriter::KeepBuilt() {
   for (Node* node : built_) {
     guards_.Update(*node);
     session_.effort_left -= 1 + node->operand_count() / 4;
+    if (node->naming() == Naming::kDerived) session_.growth.Spend(ConstantBytes(*node));
   }
   for (; !built_.empty(); built_.pop_back()) worklist_.PushFront(built_.back());
 }
@@ -155,6 +156,7 @@ void Rewriter::Erase(Node* node) {
     if (next->is_erased()) continue;
     const Values operands = next->operands();
     const Nodes controls = next->controls();
+    session_.growth.Spend(-ConstantBytes(*next));
     graph_.Erase(next);
     auto lost_a_user = [&](Node* producer, const Value* value) {
       if (IsDead(*producer)) return doomed_.push_back(producer);

@@ -8,11 +8,7 @@ namespace graphrw {
 GrowthBudget::GrowthBudget(const Module& module) {
   int64_t weights = 0;
   for (const Graph* graph : module.Graphs()) {
-    for (uint32_t id = 0; id < graph->id_bound(); ++id) {
-      const Node& node = *graph->node(id);
-      const Tensor* tensor = node.output_count() == 1 ? node.output()->constant() : nullptr;
-      if (tensor != nullptr) weights += tensor->stored_bytes();
-    }
+    for (uint32_t id = 0; id < graph->id_bound(); ++id) weights += ConstantBytes(*graph->node(id));
   }
   // A power of two, so that optimizing the output, which has about these weights, decides alike.
   each_ = std::max<int64_t>(64 << 10, static_cast<int64_t>(std::bit_floor<uint64_t>(weights / 64)));

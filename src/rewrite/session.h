@@ -14,16 +14,25 @@
 
 namespace graphrw {
 
+// What a node adds to a file if it is a constant; else 0.
+inline int64_t ConstantBytes(const Node& node) {
+  const Tensor* tensor = node.output_count() == 1 ? node.output()->constant() : nullptr;
+  return tensor != nullptr ? tensor->stored_bytes() : 0;
+}
+
 // Keeps folding from growing a file by more than a tenth plus 1 MiB.
 class GrowthBudget {
  public:
   explicit GrowthBudget(const Module& module);
 
   // How many bytes of constants the next rewrite may add.
-  int64_t allowance() const { return std::max<int64_t>(0, std::min(each_, left_)); }
+  int64_t allowance() const { return std::max(kBytesOfANode, std::min(each_, left_)); }
   void Spend(int64_t bytes) { left_ -= bytes; }
 
  private:
+  // What goes with the root in any case.
+  static constexpr int64_t kBytesOfANode = 64;
+
   int64_t each_ = 0;
   int64_t left_ = 0;
 };

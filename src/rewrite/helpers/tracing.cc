@@ -59,6 +59,15 @@ std::optional<Value*> OnlyUser(const Value& value) {
   return user != nullptr && user->output_count() > 0 ? std::optional(user->output()) : std::nullopt;
 }
 
+int64_t LayoutRun(const Value& value) {
+  int64_t length = 0;
+  for (const Node* node = value.producer(); length < kMostSteps;
+       node = node->operand(0)->producer(), ++length) {
+    if (!HasTrait(node->op(), kReshaping) && !node->Is("Transpose")) break;
+  }
+  return length;
+}
+
 bool MovesWholeRows(const Node& node) {
   if (node.operand_count() == 0 || node.output_count() == 0) return false;
   const Shape& input = node.operand(0)->shape();
@@ -251,6 +260,7 @@ std::vector<Helper> TracingHelpers() {
           "is_output(x): is it an output of the model?",
           +[](const Node& x) { return x.is_pinned(); }),
       MakeHelper("only_user(x): the first output of the one node that reads it", OnlyUser),
+      MakeHelper("layout_run(x): how many reshapes and transposes in a row give x", LayoutRun),
       MakeHelper("moves_whole_rows(m): is it a reshape, transpose or roll that leaves the last "
                  "axis alone?",
                  MovesWholeRows),
