@@ -44,8 +44,8 @@ Graph::~Graph() {
 std::vector<Node*> Graph::AllNodes() const {
   std::vector<Node*> nodes;
   nodes.reserve(node_count_);
-  for (Node* node : absl::MakeConstSpan(nodes_).subspan(1)) {
-    if (!node->is_erased()) nodes.push_back(node);
+  for (size_t id = 1; id < nodes_.size(); ++id) {
+    if (!is_erased_[id]) nodes.push_back(nodes_[id]);
   }
   return nodes;
 }
@@ -53,12 +53,12 @@ std::vector<Node*> Graph::AllNodes() const {
 std::vector<Node*> Graph::SortedNodes() const {
   std::vector<Node*> sorted;
   sorted.reserve(node_count_);
-  std::vector<bool> seen(id_bound());
+  std::vector<bool> seen = is_erased_;
   std::vector<std::pair<Node*, int>> path;  // Each with the number of edges followed from it.
-  for (Node* start : absl::MakeConstSpan(nodes_).subspan(1)) {
-    if (start->is_erased() || seen[start->id()]) continue;
-    seen[start->id()] = true;
-    path.emplace_back(start, 0);
+  for (size_t id = 1; id < nodes_.size(); ++id) {
+    if (seen[id]) continue;
+    seen[id] = true;
+    path.emplace_back(nodes_[id], 0);
     while (!path.empty()) {
       Node* node = path.back().first;
       const int edge = path.back().second++;
@@ -111,6 +111,7 @@ Node* Graph::AddBare(Op op, Attrs attrs, absl::Span<const DType> outputs) {
   }
   SetAttrs(node, std::move(attrs));
   nodes_.push_back(node);
+  is_erased_.push_back(false);
   ++node_count_;
   return node;
 }
@@ -140,6 +141,7 @@ void Graph::Erase(Node* node) {
     node->output(port)->set_contents({});
   }
   node->is_erased_ = true;
+  is_erased_[node->id()] = true;
   --node_count_;
 }
 

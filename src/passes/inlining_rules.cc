@@ -32,7 +32,8 @@ bool RunsAlikeWithoutXla(const Node& node, const Rewriter& rewriter) {
                                                            "Scatter", "Gather", "Segment"};
   return node.is_pure() && absl::c_none_of(kDifferent, is_in_name) &&
          !absl::StartsWith(node.attr("data_format").as_string(), "NC") &&
-         absl::c_all_of(node.outputs(), has_common_type) && rewriter.TargetSupports(node);
+         absl::c_all_of(node.outputs(), has_common_type) &&
+         (rewriter.TargetSupports(node) || rewriter.target().Lowers(rewriter.module(), node));
 }
 
 // Null where it can be inlined.

@@ -42,59 +42,37 @@ void EraseDeadCycles(Graph& graph, absl::FunctionRef<bool(const Node&)> stays) {
 
 Driver::Driver(Session& session, std::vector<const Rule*> rules, const DriverOptions& options)
     : session_(session),
-      rules_(std::move(rules)),
+      index_(session.module, std::move(rules)),
       options_(options),
       matcher_(session.module, Matcher::kToRewrite),
       random_(options.shuffle_seed.value_or(1)) {}
 
-const std::vector<Driver::Candidate>& Driver::CandidatesFor(Op op) {
-  if (op.index() >= candidates_.size()) candidates_.resize(op.index() + 1);
-  std::optional<std::vector<Candidate>>& candidates = candidates_[op.index()];
-  if (candidates) return *candidates;
-  candidates.emplace();
-  const bool names_function =
-      !op.is_registered() && session_.module.FindFunction(op.name()) != nullptr;
-  const Op root = names_function ? Op::Named("PartitionedCall") : op;
-  for (const Rule* rule : rules_) {
-    if (rule->body == nullptr) {
-      if (rule->roots.empty() || absl::c_linear_search(rule->roots, root))
-        candidates->push_back({rule});
-      continue;
-    }
-    for (const Clause& clause : rule->body->clauses) {
-      if (clause.roots.Contains(op)) candidates->push_back({rule, &clause});
-    }
-  }
-  return *candidates;
-}
-
 absl::Status Driver::Run(Function* function, bool is_simplified) {
   Rewriter rewriter(session_, function);
   Graph& graph = rewriter.graph();
-  auto is_lowered = [&](const Node* node) {
-    return absl::c_any_of(CandidatesFor(node->op()),
+  auto may_lower = [&](const Node* node) {
+    return absl::c_any_of(index_.ForNode(*node),
                           [](const Candidate& c) { return c.rule->stage == Rule::kLower; });
   };
   // A target that refuses nodes lets any rule grow the file to be rid of them.
   const bool starts_at_lowerings = is_simplified && session_.target.keeps_unsupported;
-  if (starts_at_lowerings && absl::c_none_of(graph.AllNodes(), is_lowered)) return absl::OkStatus();
-
-  for (bool is_first = true; session_.rewrites_left > 0; is_first = false) {
+  std::vector<Node*> nodes = graph.SortedNodes();
+  bool has_loop = false;
+  std::erase_if(nodes, [&](Node* node) {
+    has_loop |= node->closes_loop();
+    rewriter.guards_.Update(*node);
+    return starts_at_lowerings && !may_lower(node);
+  });
+  // What later sweeps find is rare, so only the first needs its nodes in order.
+  for (; session_.rewrites_left > 0; nodes = graph.AllNodes()) {
     const int64_t before = session_.rewrites_left;
-    std::vector<Node*> nodes = graph.SortedNodes();
-    bool has_loop = false;
-    for (Node* node : nodes) {
-      has_loop |= node->closes_loop();
-      if (is_first) rewriter.guards_.Update(*node);
-    }
-    nodes.push_back(graph.sink());
-    if (is_first && starts_at_lowerings)
-      std::erase_if(nodes, [&](const Node* node) { return !is_lowered(node); });
-    if (options_.shuffle_seed) absl::c_shuffle(nodes, random_);
     const size_t node_count = graph.node_count();
+    nodes.push_back(graph.sink());
+    if (options_.shuffle_seed) absl::c_shuffle(nodes, random_);
     RETURN_IF_ERROR(Sweep(nodes, rewriter));
-    if (has_loop)
+    if (has_loop) {
       EraseDeadCycles(graph, [&](const Node& node) { return rewriter.StaysUnused(node); });
+    }
     if (session_.rewrites_left == before && graph.node_count() == node_count) break;
   }
   return absl::OkStatus();
@@ -118,7 +96,9 @@ const Rule* Driver::Visit(Node& node, Rewriter& rewriter) {
   if (session_.rewrites_left <= 0) return nullptr;
 
   Observer* observer = session_.observer;
-  const std::vector<Candidate>& candidates = CandidatesFor(node.op());
+  // An observer may ask about the attempts that the index would spare.
+  const absl::Span<const Candidate> candidates =
+      observer != nullptr ? index_.ForOp(node.op()) : index_.ForNode(node);
   Miss miss;
   for (size_t i = 0; i < candidates.size(); ++i) {
     const Rule* rule = candidates[i].rule;
@@ -172,7 +152,7 @@ absl::Status Driver::CheckAfter(const Rule& rule) {
   last_rules_.insert(&rule);
   if (session_.effort_left >= -kEffortToWatch) return absl::OkStatus();
   std::vector<std::string> names;
-  for (const Rule* candidate : rules_) {
+  for (const Rule* candidate : index_.rules()) {
     if (last_rules_.contains(candidate))
       names.push_back(absl::StrCat(candidate->name, " (", candidate->location, ")"));
   }

@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "rewrite/matcher.h"
 #include "rewrite/rewriter.h"
-#include "rewrite/rule.h"
+#include "rewrite/rule_index.h"
 #include "rewrite/session.h"
 
 namespace graphrw {
@@ -32,13 +32,6 @@ class Driver {
   absl::Status Run(Function* function, bool is_simplified = false);
 
  private:
-  // One way for a rule to apply: a clause, or its C++ function where that is null.
-  struct Candidate {
-    const Rule* rule = nullptr;
-    const Clause* clause = nullptr;
-  };
-
-  const std::vector<Candidate>& CandidatesFor(Op op);
   absl::Status Sweep(absl::Span<Node* const> nodes, Rewriter& rewriter);
   // Returns the rule that applied, if any.
   const Rule* Visit(Node& node, Rewriter& rewriter);
@@ -46,9 +39,8 @@ class Driver {
   absl::Status CheckAfter(const Rule& rule);
 
   Session& session_;
-  const std::vector<const Rule*> rules_;
+  RuleIndex index_;
   const DriverOptions options_;
-  std::vector<std::optional<std::vector<Candidate>>> candidates_;  // By op, filled as they are met.
   Matcher matcher_;
   std::minstd_rand random_;
   absl::flat_hash_set<const Rule*> last_rules_;  // Those that fired as the effort ran out.

@@ -91,7 +91,7 @@ bool Matcher::Match(const Clause& clause, const Node& root, Miss* miss,
   const Goal goal = {.pattern = &clause.pattern, .value = value, .frame = &frame};
   const bool matched = Solve(&goal);
   for (const Step& step : clause.steps) {
-    if (step.variable != Step::kCondition) variables_[step.variable] = {};
+    if (step.variable != Step::kCondition) variables_[step.variable].Clear();
   }
   return matched;
 }
@@ -146,10 +146,9 @@ bool Matcher::Solve(const Goal* goal) {
   }
 }
 
-bool Matcher::SolveWith(int variable, Term term, const Goal* goal) {
-  variables_[variable] = std::move(term);
+bool Matcher::SolveAndUnbind(int variable, const Goal* goal) {
   const bool solved = Solve(goal);
-  variables_[variable] = {};
+  variables_[variable].Clear();
   return solved;
 }
 
@@ -176,7 +175,9 @@ bool Matcher::SolveVariable(const Goal& goal) {
     argument.frame = frame.caller;
     if (earlier == nullptr || argument.pattern->form == Pattern::kNumber) then = &argument;
   }
-  return earlier != nullptr ? Solve(then) : SolveWith(variable, goal.value, then);
+  if (earlier != nullptr) return Solve(then);
+  variables_[variable].Set(goal.value);
+  return SolveAndUnbind(variable, then);
 }
 
 bool Matcher::SolveOp(const Goal& goal) {
@@ -247,7 +248,9 @@ bool Matcher::SolveOperands(const Goal& goal) {
   if (part->index == Pattern::kAny) return SolveOperands(rest);
   Values values;
   for (int i = goal.operand; i < rest.operand; ++i) values.push_back(operand(i));
-  return SolveWith(goal.frame->first_variable + part->index, std::move(values), &rest);
+  const int variable = goal.frame->first_variable + part->index;
+  variables_[variable] = std::move(values);
+  return SolveAndUnbind(variable, &rest);
 }
 
 bool Matcher::SolveLeaf(const Goal& goal) {

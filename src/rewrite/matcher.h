@@ -57,8 +57,7 @@ class Matcher {
   bool SolveOp(const Goal& goal);
   bool SolveOperands(const Goal& goal);
   bool SolveLeaf(const Goal& goal);
-  // Solves `goal` with `variable` bound to `term`.
-  bool SolveWith(int variable, Term term, const Goal* goal);
+  bool SolveAndUnbind(int variable, const Goal* goal);
   bool IsSelfContained();
 
   const Module& module_;

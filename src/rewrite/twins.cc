@@ -72,8 +72,13 @@ Node* Twins::Find(Node& node, const Worklist& worklist) {
     const auto found = absl::c_find_if(uses, [&](const Use& use) { return is_twin(*use.user()); });
     return found != uses.end() ? found->user() : nullptr;
   }
+  // A constant changes only by gaining control inputs, so a later twin will find its entry.
+  const bool is_fixed = node.operand_count() == 0 && node.control_count() == 0;
+  if (node.id() >= is_entered_.size()) is_entered_.resize(2 * size_t{node.id()} + 1);
+  if (is_fixed && is_entered_[node.id()]) return nullptr;
+  is_entered_[node.id()] = is_fixed;
   Node*& entry = by_hash_[HashOf(node)];
-  if (entry != nullptr && is_twin(*entry)) return entry;
+  if (entry != nullptr && (is_fixed ? AreTwins(node, *entry) : is_twin(*entry))) return entry;
   entry = &node;
   return nullptr;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/node.h"
@@ -18,6 +19,7 @@ class Twins {
  private:
   // Only constants, and nodes whose operands all have many users. An entry may be out of date.
   absl::flat_hash_map<size_t, Node*> by_hash_;
+  std::vector<bool> is_entered_;  // By id.
 };
 
 }  // namespace graphrw

@@ -78,7 +78,8 @@ class Graph {
   static void DropEdges(Node* node);
 
   Arena arena_;
-  std::vector<Node*> nodes_;  // By id, the sink and erased nodes included.
+  std::vector<Node*> nodes_;     // By id, the sink and erased nodes included.
+  std::vector<bool> is_erased_;  // As the nodes say, but read without touching them.
   size_t node_count_ = 0;
   uint32_t symbol_count_ = 0;
 };

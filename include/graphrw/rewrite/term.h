@@ -35,6 +35,10 @@ class Term {
   Term(AttrValue data);
   // NOLINTEND(google-explicit-constructor)
 
+  // Assignments without a temporary, for the matcher's inner loop.
+  void Set(Value* value) { state_.emplace<Value*>(value); }
+  void Clear() { state_.emplace<std::monostate>(); }
+
   bool exists() const { return state_.index() != 0; }
   bool is_number() const { return Holds<int64_t>() || Holds<double>(); }
 
