@@ -59,15 +59,21 @@ def define(g: Graph, parameters: list[Value], nodes: list[Node], results: list[V
     name = g.name()
     effects = [f"^{node.name}" for node in nodes if node.op in ("Assert", "CheckNumerics") and not node.device]
     effects = effects if all(node.op != "Switch" for node in nodes) else []
-    is_stateful = any(node.op in ("Assert", "CheckNumerics", "If", "While", "Case") or "Stateful" in node.op for node in nodes)
+    is_stateful = any(
+        node.op in ("Assert", "CheckNumerics", "If", "While", "Case") or "Stateful" in node.op for node in nodes
+    )
     head = ", ".join(f"{value.node}: {value.dtype}" for value in parameters)
     types = ", ".join(f"r{index}: {value.dtype}" for index, value in enumerate(results))
     lines = [*map(str, nodes), "return " + ", ".join([*map(str, results), *effects])]
-    g.functions.append(f"function {name}({head}) -> ({types}){' stateful' * is_stateful} {{\n  " + "\n  ".join(lines) + "\n}")
+    g.functions.append(
+        f"function {name}({head}) -> ({types}){' stateful' * is_stateful} {{\n  " + "\n  ".join(lines) + "\n}"
+    )
     return name
 
 
-def run_function(g: Graph, op: str, operands: list[Value], results: list[Value], region: Region, **attrs: object) -> Node:
+def run_function(
+    g: Graph, op: str, operands: list[Value], results: list[Value], region: Region, **attrs: object
+) -> Node:
     if op == "StatefulPartitionedCall":
         attrs["config_proto"] = WITHOUT_GRAPPLER
     else:
@@ -97,7 +103,9 @@ def branch(g: Graph, region: Region) -> tuple[Block, list[Value]]:
         node = run_function(g, "Case", operands, region.results, region, branches=listed)
     else:
         operands = [scalar(g, block, "bool", [0, 1], 0.5), *region.arguments]
-        node = run_function(g, "If", operands, region.results, region, then_branch=functions[0], else_branch=functions[1])
+        node = run_function(
+            g, "If", operands, region.results, region, then_branch=functions[0], else_branch=functions[1]
+        )
     return [*block, node], node.outputs
 
 
@@ -120,7 +128,9 @@ def loop(g: Graph, region: Region) -> tuple[Block, list[Value]]:
     step = emit(g, region.nodes, "AddV2", parameters[0], one.outputs[0], like=starts[0])
     body = define(g, parameters, region.nodes, step.outputs + region.results + parameters[len(starts) :])
     less = g.node("Less", [parameters[0], parameters[len(starts)]], [("bool", ())])
-    node = run_function(g, "While", operands, operands, region, cond=define(g, parameters, [less], less.outputs), body=body)
+    node = run_function(
+        g, "While", operands, operands, region, cond=define(g, parameters, [less], less.outputs), body=body
+    )
     return [*block, node], node.outputs[1 : len(starts)]
 
 
@@ -140,10 +150,15 @@ def switch(g: Graph, region: Region) -> tuple[Block, list[Value]]:
     region.rename(g, [pair[taken] for pair in switched])
     region.anchor(pivots[taken])
     others = Region([], [], [], [])
-    alternatives = [stand_in(g, others.nodes, result, [pair[1 - taken] for pair in switched]) for result in region.results]
+    alternatives = [
+        stand_in(g, others.nodes, result, [pair[1 - taken] for pair in switched]) for result in region.results
+    ]
     others.anchor(pivots[1 - taken])
     block += region.nodes + others.nodes
-    merges = [emit(g, block, "Merge", *g.random.sample(pair, 2), like=pair[0]) for pair in zip(region.results, alternatives, strict=True)]
+    merges = [
+        emit(g, block, "Merge", *g.random.sample(pair, 2), like=pair[0])
+        for pair in zip(region.results, alternatives, strict=True)
+    ]
     if g.chance(0.2):
         g.outputs.append(Value(merges[0].name, "i32", (), 1))
     return gather(g, block, [merge.outputs[0] for merge in merges], region)
@@ -163,7 +178,9 @@ def frame(g: Graph, region: Region) -> tuple[Block, list[Value]]:
     goes_on = emit(g, block, "LoopCond", less.outputs[0], like=truth).outputs[0]
     sides = [emit(g, block, "Switch", m.outputs[0], goes_on, like=m.outputs[0], count=2).outputs for m in merges]
     current = [emit(g, block, "Identity", pair[1], like=pair[1]) for pair in sides]
-    inside = [current[starts.index(value)].outputs[0] if value in starts else enter(value, True) for value in region.arguments]
+    inside = [
+        current[starts.index(value)].outputs[0] if value in starts else enter(value, True) for value in region.arguments
+    ]
     region.rename(g, inside)
     one = g.constant_node(1)
     region.nodes.append(one)
@@ -193,7 +210,9 @@ def wrap(g: Graph) -> None:
     for node in nodes:
         node.controls = [name for name in node.controls if name in names]
     has_switches = any(node.op == "Switch" for node in nodes)
-    wrapper = g.pick(switch, frame) if has_switches and g.chance(0.9) else g.pick(call, call, branch, loop, switch, frame)
+    wrapper = (
+        g.pick(switch, frame) if has_switches and g.chance(0.9) else g.pick(call, call, branch, loop, switch, frame)
+    )
     block, values = wrapper(g, Region(nodes, arguments, results, controls))
     for old, new in zip(results, values, strict=True):
         g.replace(old, new, after)

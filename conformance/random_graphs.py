@@ -71,7 +71,9 @@ def difference(expected: Result, actual: Result) -> str | None:
             differs = wanted != got
         else:
             # Inputs and weights are near 1, so a result far below that comes of cancelling.
-            allowed = (1e-2 if wanted.itemsize == 2 else TOLERANCE) * np.abs(wanted[np.isfinite(wanted)]).max(initial=0.1)
+            allowed = (1e-2 if wanted.itemsize == 2 else TOLERANCE) * np.abs(wanted[np.isfinite(wanted)]).max(
+                initial=0.1
+            )
             differs = ~np.isclose(got, wanted, rtol=0, atol=allowed, equal_nan=True)
         if differs.any():
             return f"output {index} has {got[differs][:4]} for {wanted[differs][:4]}"
@@ -155,7 +157,11 @@ class Batch:
         options = ["--target", self.target, "--outputs", ",".join(name for case in cases for name in case.fetches)]
         if inputs := [entry.value.node for case in cases for entry in case.graph.inputs]:
             options += ["--inputs", ",".join(inputs)]
-        original, once, twice = self.write([case.graph for case in cases]), self.folder / "once.pb", self.folder / "twice.pb"
+        original, once, twice = (
+            self.write([case.graph for case in cases]),
+            self.folder / "once.pb",
+            self.folder / "twice.pb",
+        )
         problem = self.graphrw("optimize", original, "-o", once, *options)
         problem = problem or self.graphrw("optimize", once, "-o", twice, *options)
         return problem or (None if once.read_bytes() == twice.read_bytes() else "a second run changes it")
@@ -168,7 +174,9 @@ class Batch:
         results = self.tensorflow.call(random_oracle.run_together, self.folder / "once.pb", jobs, failing, grappler)
         if results is None:
             return None if len(cases) == 1 and grappler and self.grappler_fails(cases[0]) else "TensorFlow aborts"
-        if len(cases) > 1 and any("does not load" in actual for some in results for actual in some if isinstance(actual, str)):
+        if len(cases) > 1 and any(
+            "does not load" in actual for some in results for actual in some if isinstance(actual, str)
+        ):
             return "it does not load"
         for case, some, actuals in zip(cases, feeds, results, strict=True):
             for turn, (feed, actual) in enumerate(zip(some, actuals, strict=True)):
@@ -182,7 +190,9 @@ class Batch:
                 break
         return None
 
-    def run_original(self, case: Case, fetches: list[str], feeds: list[Feed], grappler: bool = False, onednn: bool | None = None) -> list[Result]:
+    def run_original(
+        self, case: Case, fetches: list[str], feeds: list[Feed], grappler: bool = False, onednn: bool | None = None
+    ) -> list[Result]:
         jobs = {case.graph.prefix: (fetches, feeds)}
         tensorflow = self.tensorflow if onednn is None else self.campaign.workers[onednn]
         results = tensorflow.call(random_oracle.run_apart, self.write([case.graph]), jobs, grappler)

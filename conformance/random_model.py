@@ -104,7 +104,9 @@ class Graph:
         self.inputs.append(Input(Value(self.name(), dtype, shape), choices=choices))
         return self.inputs[-1].value
 
-    def node(self, op: str, operands: Sequence[Value], types: Sequence[tuple[str, Shape | None]], **attrs: object) -> Node:
+    def node(
+        self, op: str, operands: Sequence[Value], types: Sequence[tuple[str, Shape | None]], **attrs: object
+    ) -> Node:
         """A node that is not in the graph yet."""
         name = self.name()
         outputs = [Value(name, dtype, shape, port) for port, (dtype, shape) in enumerate(types)]
@@ -115,7 +117,9 @@ class Graph:
         self.blocks.append([node])
         return node.outputs
 
-    def op(self, op: str, *operands: Value, shape: Sequence[int] | None = None, dtype: str = "", **attrs: object) -> Value:
+    def op(
+        self, op: str, *operands: Value, shape: Sequence[int] | None = None, dtype: str = "", **attrs: object
+    ) -> Value:
         """Its one output is like the first operand, unless `shape` or `dtype` says otherwise."""
         result = (dtype or operands[0].dtype, operands[0].shape if shape is None else tuple(shape))
         return self.add(self.node(op, operands, [result], **attrs))[0]

@@ -144,9 +144,13 @@ def reshape(g: Graph, x: Value, shape: Shape) -> Value:
 def unit_axis(g: Graph, x: Value, shape: Shape) -> Value:
     if 1 in shape and g.chance(0.6):
         axis = shape.index(1)
-        return g.op("Squeeze", x, shape=shape[:axis] + shape[axis + 1 :], squeeze_dims=[g.pick(axis, axis - len(shape))])
+        return g.op(
+            "Squeeze", x, shape=shape[:axis] + shape[axis + 1 :], squeeze_dims=[g.pick(axis, axis - len(shape))]
+        )
     axis = g.random.randint(0, len(shape))
-    return g.op("ExpandDims", x, g.constant(g.pick(axis, axis - len(shape) - 1)), shape=(*shape[:axis], 1, *shape[axis:]))
+    return g.op(
+        "ExpandDims", x, g.constant(g.pick(axis, axis - len(shape) - 1)), shape=(*shape[:axis], 1, *shape[axis:])
+    )
 
 
 @step(3)

@@ -28,6 +28,7 @@ class Session:
 
         config = tf.ConfigProto(allow_soft_placement=True, device_count={"CPU": 2})
         config.intra_op_parallelism_threads = config.inter_op_parallelism_threads = 1
+        config.graph_options.rewrite_options.min_graph_nodes = -1
         if not grappler:
             config.graph_options.rewrite_options.disable_meta_optimizer = True
             config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0

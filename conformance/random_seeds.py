@@ -57,7 +57,9 @@ def parse_constant(value: Value, elements: str) -> np.ndarray:
     if elements.startswith("base64"):
         stored = np.frombuffer(base64.b64decode(elements.split('"')[1]), dtype)
     else:
-        stored = np.array([item if item[0] not in "tf" else "1" if item == "true" else "0" for item in elements.split(",") if item])
+        stored = np.array(
+            [item if item[0] not in "tf" else "1" if item == "true" else "0" for item in elements.split(",") if item]
+        )
         stored = stored.astype(float if value.dtype[0] == "f" else int).astype(dtype)
     return np.pad(stored, (0, prod(shape) - stored.size), "edge").reshape(shape)
 

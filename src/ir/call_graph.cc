@@ -96,9 +96,9 @@ CallGraph::CallGraph(Module& module) : module_(&module) {
   }
 
   // Each function is summarized after its callees, which leaves out those that may recurse.
-  absl::flat_hash_map<const Function*, std::vector<const Function*>> callers;
+  absl::flat_hash_map<const Function*, std::vector<Function*>> callers;
   absl::flat_hash_map<const Function*, int> waiting;
-  std::vector<const Function*> ready;
+  std::vector<Function*> ready;
   for (const auto& function : module.functions()) {
     int& count = waiting[function.get()];
     for (const Node* node : function->body.AllNodes()) {
@@ -112,15 +112,18 @@ CallGraph::CallGraph(Module& module) : module_(&module) {
   }
   int64_t bytes = 0;
   while (!ready.empty()) {
-    const Function* function = ready.back();
+    const Function* function = callees_first_.emplace_back(ready.back());
     ready.pop_back();
     Facts& facts = facts_[function];
     facts.may_recurse = false;
     facts.has_effects = function->is_opaque();
     bytes += Summarize(function->body, facts);
-    for (const Function* caller : callers[function]) {
+    for (Function* caller : callers[function]) {
       if (--waiting[caller] == 0) ready.push_back(caller);
     }
+  }
+  for (const auto& function : module.functions()) {
+    if (MayRecurse(*function)) callees_first_.push_back(function.get());
   }
   // Copying does not change the expanded size, so optimizing the output decides alike.
   Facts main;

@@ -20,6 +20,9 @@ class CallGraph {
   bool HasEffects(const Node& node) const;
   bool HasEffects(const Function& function) const { return FactsOf(function).has_effects; }
 
+  // The functions that there were at the start, each after those it calls unless it may recurse.
+  const std::vector<Function*>& callees_first() const { return callees_first_; }
+
   // Is it recursive, or does it lead to a function that is?
   bool MayRecurse(const Function& function) const { return FactsOf(function).may_recurse; }
   bool IsShared(const Function& function) const { return FactsOf(function).references > 1; }
@@ -51,6 +54,7 @@ class CallGraph {
 
   Module* module_;
   absl::flat_hash_map<const Function*, Facts> facts_;
+  std::vector<Function*> callees_first_;
   bool has_room_for_copies_ = true;
 };
 

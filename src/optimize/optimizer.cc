@@ -34,16 +34,17 @@ absl::Status RunToFixpoint(Session& session, std::vector<const Rule*> rules,
                            const OptimizerOptions& options) {
   Module& module = session.module;
   Driver driver(session, std::move(rules), {options.shuffle_seed, options.verify_each_rewrite});
-  for (bool is_first = true;; is_first = false) {
-    const bool is_simplified = session.is_lowering && is_first;
+  for (int round = 0;; ++round) {
+    const bool is_simplified = session.is_lowering && round == 0;
     int64_t before = session.rewrites_left;
     RETURN_IF_ERROR(driver.Run(nullptr, is_simplified));
     // What the main graph does with a function depends on its other callers, which may have gone.
     if (module.functions().empty()) before = session.rewrites_left;
     SurveyFunctions(session);
-    for (size_t i = 0; i < module.functions().size();
-         ++i) {  // NOLINT(modernize-loop-convert): it may grow.
-      Function* function = module.functions()[i].get();
+    // Constants move inward and unused arguments outward, each all the way in one round.
+    std::vector<Function*> functions = session.calls.callees_first();
+    if (round % 2 == 0) absl::c_reverse(functions);
+    for (Function* function : functions) {
       if (!function->is_opaque()) RETURN_IF_ERROR(driver.Run(function, is_simplified));
     }
     SurveyFunctions(session);

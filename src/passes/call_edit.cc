@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ir/control_edges.h"
 #include "ops/inference.h"
@@ -22,15 +22,12 @@ void EraseWhere(Items& items, const std::vector<bool>& goes) {
   items = std::move(kept);
 }
 
-// One that no node and no result of the function has.
-std::string FreshName(const Function& function) {
-  absl::flat_hash_set<absl::string_view> taken;
-  for (const Node* node : function.body.AllNodes()) taken.insert(node->name());
-  for (const Function::Result& result : function.results) taken.insert(result.name);
-  for (size_t number = function.parameters.size();; ++number) {
-    std::string name = absl::StrCat("invariant_", number);
-    if (!taken.contains(name)) return name;
-  }
+// Is one of its nodes or results named with this prefix?
+bool UsesPrefix(const Function& function, absl::string_view prefix) {
+  auto has_prefix = [&](absl::string_view name) { return absl::StartsWith(name, prefix); };
+  return absl::c_any_of(function.body.AllNodes(),
+                        [&](Node* node) { return has_prefix(node->name()); }) ||
+         absl::c_any_of(function.results, [&](auto& result) { return has_prefix(result.name); });
 }
 
 }  // namespace
@@ -79,16 +76,17 @@ CallEdit::CallEdit(Rewriter& rewriter, Node& call, CallSite site)
 }
 
 int CallEdit::AddInvariant(Value* value) {
+  auto is_taken = [&](const Function* function) { return UsesPrefix(*function, prefix_); };
+  for (int number = 1; added_.empty(); ++number) {
+    prefix_ = absl::StrCat("invariant", number, "_");
+    if (absl::c_none_of(site_.functions, is_taken)) break;
+  }
+  const std::string name = absl::StrCat(prefix_, added_.size());
   for (Function* function : site_.functions) {
-    const std::string name = FreshName(*function);
     Value* parameter = function->AddParameter(name, value->dtype());
     if (value->shape().has_rank()) parameter->set_shape(Shape::Of(value->shape().extents()));
-    if (function != site_.functions[CallSite::kBody]) continue;
-    Values results = function->body.sink()->operands();
-    results.push_back(parameter);
-    function->body.SetOperands(function->body.sink(), results);
-    function->results.push_back({absl::StrCat(name, "_out"), value->dtype(), ""});
   }
+  site_.functions[CallSite::kBody]->results.push_back({name + "_out", value->dtype(), ""});
   added_.push_back(value);
   return call_.operand_count() + static_cast<int>(added_.size()) - 1;
 }
@@ -99,6 +97,9 @@ void CallEdit::FinishFunction(Function& function, bool has_results) const {
   function.attrs = function.attrs.Without("_input_shapes").Without("api_implements");
   if (has_results) {
     Values results = body.sink()->operands();
+    for (int i = 0; i < std::ssize(added_); ++i) {
+      results.push_back(ParameterOf(function, call_.operand_count() + i));
+    }
     EraseWhere(results, drops_result_);
     body.SetOperands(body.sink(), results);
     EraseWhere(function.results, drops_result_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "ir/calls.h"
@@ -54,6 +55,7 @@ class CallEdit {
   Node& call_;
   CallSite site_;
   Values added_;
+  std::string prefix_;  // Of their names.
   std::vector<bool> drops_argument_;
   std::vector<bool> drops_result_;
 };

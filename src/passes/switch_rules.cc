@@ -226,6 +226,18 @@ Outcome DropTrivialMerge(Node& merge, Rewriter& rewriter) {
   return rewriter.Replace({&merge}, {value, rewriter.BuildConstant(Tensor::Scalar(0))});
 }
 
+Outcome MultiplyRepeatedBranchValue(Node& sum, Rewriter& rewriter) {
+  Value* term = sum.operand_count() > 1 ? sum.operand(0) : nullptr;
+  auto is_term = [&](const Use& use) { return use.value() == term; };
+  if (term == nullptr || !IsSwitch(*term->producer()) ||
+      !absl::c_all_of(sum.operand_uses(), is_term)) {
+    return Outcome::Declined("its terms are not all one output of a Switch");
+  }
+  if (!sum.is_pure() || !IsReal(term->dtype())) return Outcome::Declined("it is no plain sum");
+  Value* count = rewriter.BuildConstant(Tensor::Splat(term->dtype(), {}, sum.operand_count()));
+  return rewriter.Replace({&sum}, (*rewriter.Build(Op::Named("Mul"), {term, count}))->output());
+}
+
 }  // namespace
 
 std::vector<Rule> SwitchRules() {
@@ -257,6 +269,18 @@ std::vector<Rule> SwitchRules() {
                        {"p = bool[]; Exp(Merge(f32[2], ^Identity(Switch(p, p))))", false},
                        {"s = Switch(f32[2], bool[]); Exp(Merge(s, Neg(s:1)))", false}},
           .apply = DropTrivialMerge,
+      },
+      {
+          .name = "multiply-repeated-branch-value",
+          .law = "A sum of one value is a product. A default session makes the same change, but "
+                 "where the value comes from a Switch it puts the factor in the wrong branch.",
+          .location = kLocation,
+          .roots = OpsNamed({"Add", "AddV2", "AddN"}),
+          .examples = {{"s = Switch(f32[2], bool[]); Merge(s, AddN(s:1, s:1, s:1))"},
+                       {"s = Switch(f32[2], bool[]); Merge(s, AddV2(s:1, 1.0))", false},
+                       {"s = Switch(string[2], bool[]); Merge(s, Add(s:1, s:1))", false},
+                       {"x = f32[2]; AddV2(x, x)", false}},
+          .apply = MultiplyRepeatedBranchValue,
       },
   };
 }
