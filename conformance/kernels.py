@@ -17,6 +17,10 @@ TOLERANCES = {2: 3e-2, 4: 2e-5, 8: 1e-10}  # by the size of a float
 
 
 def difference(case: OpCase, expected: np.ndarray, actual: np.ndarray) -> str | None:
+    if expected.dtype.names:  # quantized, for which the evaluator promises a level, or 16 bits of 32
+        levels = expected.view(expected.dtype[0]).astype(np.int64)
+        slack = max(1, np.abs(levels).max(initial=0) >> 16)
+        return None if levels.shape == actual.shape and (abs(levels - actual) <= slack).all() else f"{actual} levels"
     if (expected.dtype, expected.shape) != (actual.dtype, actual.shape):
         return f"{actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
     if expected.dtype.type in FLOATS:
@@ -57,13 +61,17 @@ def fold(binary: Path, cases: list[OpCase], folder: Path) -> list[list[np.ndarra
 
 
 def evaluate(binary: Path, case: OpCase, folder: Path) -> list[np.ndarray] | None:
-    """The output that `run` gives. This tests the kernels that the folder leaves alone."""
+    """The outputs that `run` gives. This tests the kernels that the folder leaves alone."""
     graph = empty_graph()
-    add_case(graph, "y", case)
+    names = add_case(graph, "y", case)
     (folder / "case.pb").write_bytes(graph.SerializeToString())
-    if subprocess.run([binary, "run", folder / "case.pb", "-o", folder / "y.npy"], capture_output=True).returncode == 1:
-        return None
-    return [np.load(folder / "y.npy")]
+    outputs = []
+    for name in names:
+        command: list[str | Path] = [binary, "run", folder / "case.pb", "--outputs", name, "-o", folder / "y.npy"]
+        if subprocess.run(command, capture_output=True).returncode == 1:
+            return None
+        outputs.append(np.load(folder / "y.npy"))
+    return outputs
 
 
 def check_kernels(binary: Path, cases: list[OpCase], folder: Path) -> list[str]:

@@ -237,6 +237,10 @@ def indexing(d: Draw) -> Iterator[OpCase]:
     values = [np.int32(d.integer(0, 4)), d.like(x, []), d.like(x, [])]
     yield OpCase("OneHot", [labels, *values], {"axis": d.integer(-1, labels.ndim)})
     yield OpCase("MatrixBandPart", [d.data(2), np.int64(d.integer(-1, 3)), np.int64(d.integer(-1, 3))])
+    keys = indices(d.nearly_shape(x.shape[:depth]), 3).astype(np.int32)
+    yield OpCase("DynamicPartition", [x, keys], {"num_partitions": 3})
+    halves = np.array_split(d.rng.permutation(5).astype(np.int32), 2)
+    yield OpCase("DynamicStitch", [halves, [d.like(x, [len(half), *x.shape[1:]]) for half in halves]])
     yield OpCase("Where", [d.array(d.pick([np.bool_, np.float32, np.int32]), d.shape())])
 
 
@@ -322,6 +326,8 @@ def normalizations(d: Draw) -> Iterator[OpCase]:
     yield OpCase("LRN", [x], {"depth_radius": d.integer(0, 3), "alpha": 0.3, "beta": d.pick([0.5, 0.75])}, exact=False)
     for op in "Softmax LogSoftmax".split():
         yield OpCase(op, [d.array(d.pick(FLOATS), d.shape(1), edges=d.pick([0, 0.1]))], exact=False)
+    logits = d.array(np.float32, d.shape(2, 2))
+    yield OpCase("SoftmaxCrossEntropyWithLogits", [logits, d.like(logits, logits.shape)], exact=False)
     images, size = d.array(d.pick(REALS), d.shape(4, 4)), np.array([d.integer(0, 9), d.integer(1, 9)], np.int32)
     attrs = {"align_corners": d.chance(0.3), "half_pixel_centers": d.chance()}
     yield OpCase("ResizeNearestNeighbor", [images, size], attrs)
@@ -344,6 +350,41 @@ def quantization(d: Draw) -> Iterator[OpCase]:
     yield OpCase("Dequantize", [levels, low, high], attrs | {"axis": 1}, exact=False)
 
 
+def eight_bits(d: Draw) -> Iterator[OpCase]:
+    def ends() -> list[np.float32]:
+        return [np.float32(-d.rng.uniform(0, 3)), np.float32(d.rng.uniform(1, 3))]
+
+    def levels(*shape: int) -> np.ndarray:
+        return d.rng.integers(0, 256, shape, np.uint8).view(tf.quint8.as_numpy_dtype)
+
+    narrow, wide = tf.quint8.as_datatype_enum, tf.qint32.as_datatype_enum
+    sums = [d.rng.integers(-(2**30), 2**30, 6, np.int32).view(tf.qint32.as_numpy_dtype), np.float32(-4), np.float32(4)]
+    window = {"strides": [1, 2, 2, 1], "padding": "SAME"}
+    cases: list[tuple[str, list[Any], dict[str, Any]]] = [
+        ("QuantizeV2", [d.array(np.float32, [6]), *ends()], {"mode": "MIN_FIRST", "T": narrow}),
+        ("RequantizationRange", sums, {}),
+        ("Requantize", sums + ends(), {"out_type": narrow}),
+        (d.pick(["QuantizedRelu", "QuantizedRelu6"]), [levels(6), *(4 * end for end in ends())], {}),
+        ("QuantizedReshape", [levels(6), np.int32([2, -1]), *ends()], {}),
+        ("QuantizedMaxPool", [levels(1, 3, 4, 2), *ends()], window | {"ksize": [1, 2, 2, 1]}),
+        (d.pick(["QuantizedAdd", "QuantizedMul"]), [levels(2, 3), levels(3), *ends(), *ends()], {"Toutput": wide}),
+        ("QuantizedMatMul", [levels(2, 3), levels(3, 4), *ends(), *ends()], {"Toutput": wide}),
+        ("QuantizedConv2D", [levels(1, 3, 4, 2), levels(2, 2, 2, 3), *ends(), *ends()], window | {"out_type": wide}),
+    ]
+    for op, operands, attrs in [d.pick(cases) for _ in range(2)]:  # each takes a process or three
+        yield OpCase(op, operands, attrs, exact=False)
+
+
+def audio(d: Draw) -> Iterator[OpCase]:
+    samples = d.array(np.float32, [d.integer(1, 90), d.integer(1, 2)]) / 4
+    wav = np.array(tf.audio.encode_wav(samples, 16000).numpy(), object)
+    yield OpCase("DecodeWav", [wav], {"desired_channels": d.pick([-1, 1, 3]), "desired_samples": d.pick([-1, 40])})
+    attrs = {"window_size": d.integer(2, 40), "stride": d.integer(1, 20), "magnitude_squared": d.chance()}
+    yield OpCase("AudioSpectrogram", [samples], attrs, exact=False)
+    attrs = {"filterbank_channel_count": d.pick([20, 40]), "dct_coefficient_count": d.integer(1, 13)}
+    yield OpCase("Mfcc", [np.abs(d.array(np.float32, [2, 3, 257])), np.int32(16000)], attrs, exact=False)
+
+
 FAMILIES: list[Family] = [
     unary,
     binary,
@@ -357,6 +398,8 @@ FAMILIES: list[Family] = [
     windows,
     normalizations,
     quantization,
+    eight_bits,
+    audio,
 ]
 
 

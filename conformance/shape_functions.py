@@ -149,6 +149,7 @@ def check_programs(binary: Path, count: int, draw: Draw, folder: Path) -> list[s
 
 def check_shape_functions(binary: Path, cases: list[OpCase], seed: int, programs: int, folder: Path) -> list[str]:
     """Print a summary, and return the faults."""
+    tf.logging.set_verbosity(tf.logging.ERROR)
     draw = Draw(seed)
     faults = check_single_ops(binary, cases, draw, folder)
     for _ in range(0, programs, 50):  # a session is slow to prune a larger graph

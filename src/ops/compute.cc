@@ -109,6 +109,8 @@ absl::StatusOr<Tensors> Compute(Op op, const Attrs& attrs, absl::Span<const Tens
                                 const ComputeOptions& options) {
   if (!HasKernel(op)) return Unsupported("there is no kernel for this op");
   const OpDefinition& definition = *ops::FindDefinition(op);
+  if (definition.Has(ops::kApproximate) && !options.may_approximate)
+    return Unsupported("there is no exact kernel for this op");
   RETURN_IF_ERROR(CheckSignature(op, operands));
   KernelContext c(op, attrs, operands, options);
   const ops::FlushSubnormals flush;

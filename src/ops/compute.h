@@ -19,6 +19,8 @@ struct ComputeOptions {
   int64_t max_work = int64_t{1} << 50;
   // May a large output be a deferred tensor, which costs nothing until it is read?
   bool may_defer = false;
+  // May a quantized result be off by a level? Such a result must not be stored in a model.
+  bool may_approximate = false;
 };
 
 bool HasKernel(Op op);

@@ -253,11 +253,6 @@ absl::Status Pool(KernelContext& c) {
   return c.Return(window->FromChannelsLast(Narrowed(result, dtype)));
 }
 
-template <ShapeFunction kShape>
-Shape Quantized(ShapeContext& c) {
-  return WithRange(c, kShape(c));
-}
-
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"Conv2D", ConvShape<4>, Conv<false>},
     {"Conv3D", ConvShape<5>, Conv<false>},
@@ -272,9 +267,6 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"MaxPool3D", PoolShape<5>, Pool<false>},
     {"AvgPool", PoolShape<4>, Pool<true>},
     {"AvgPool3D", PoolShape<5>, Pool<true>},
-    {"QuantizedConv2D", Quantized<ConvShape<4>>},
-    {"QuantizedMaxPool", Quantized<PoolShape<4>>},
-    {"QuantizedAvgPool", Quantized<PoolShape<4>>},
 });
 
 }  // namespace

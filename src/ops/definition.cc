@@ -13,9 +13,10 @@ namespace {
 constexpr OpDefinition kUndefined = {};
 
 const OpDefinition* Search(absl::string_view name) {
-  for (OpFamily family : {UnaryOps(), BinaryOps(), ShapeOps(), SlicingOps(), JoiningOps(),
-                          LayoutOps(), IndexingOps(), ReductionOps(), MatrixOps(), ConvolutionOps(),
-                          NormalizationOps(), ImageOps(), QuantizationOps(), FlowOps()}) {
+  for (OpFamily family :
+       {UnaryOps(), BinaryOps(), ShapeOps(), SlicingOps(), JoiningOps(), LayoutOps(), IndexingOps(),
+        ReductionOps(), MatrixOps(), ConvolutionOps(), NormalizationOps(), ImageOps(),
+        QuantizationOps(), EightBitOps(), AudioOps(), FlowOps()}) {
     for (const OpDefinition& definition : family) {
       if (definition.name == name) return &definition;
     }
@@ -41,10 +42,20 @@ const OpDefinition* FindDefinition(Op op) {
 
 const ArgSignature* InputAt(Op op, int index, int count) {
   auto is_single = [](const ArgSignature& arg) { return !arg.is_list(); };
-  int64_t spare = count - absl::c_count_if(op.inputs(), is_single);
+  const int64_t spare = count - absl::c_count_if(op.inputs(), is_single);
   if (spare < 0) return nullptr;
+  absl::string_view list_count;
+  auto is_counted = [&](const ArgSignature& arg) {
+    return arg.is_list() && arg.count_attr == list_count;
+  };
+  int64_t lists = 0;
   for (const ArgSignature& arg : op.inputs()) {
-    index -= arg.is_list() ? std::exchange(spare, 0) : 1;
+    if (arg.is_list() && lists == 0) {
+      list_count = arg.count_attr;
+      lists = absl::c_count_if(op.inputs(), is_counted);
+      if (spare % lists != 0) return nullptr;
+    }
+    index -= !arg.is_list() ? 1 : is_counted(arg) ? spare / lists : 0;
     if (index < 0) return &arg;
   }
   return nullptr;
@@ -62,11 +73,6 @@ Shape ScalarShape(ShapeContext& /*c*/) { return Shape::Scalar(); }
 Shape ShapeFromOperand(ShapeContext& c) {
   const std::optional<Dims> dims = c.Vector(0);
   return dims ? Shape(*dims) : Shape();
-}
-
-Shape WithRange(ShapeContext& c, Shape shape) {
-  for (int port : {1, 2}) c.SetOutput(port, Shape::Scalar());
-  return shape;
 }
 
 absl::Status Forward(KernelContext& c) { return c.Return(c.operand(0).Reshaped(c.extents())); }

@@ -30,6 +30,8 @@ inline constexpr uint32_t kRearranges = kMovesElements | 1 << 17;
 inline constexpr uint32_t kLazy = 1 << 18;
 // Only the kernel finds the shapes of the outputs.
 inline constexpr uint32_t kDataDependent = 1 << 19;
+// The kernel may differ from TensorFlow's by more than rounding.
+inline constexpr uint32_t kApproximate = 1 << 20;
 
 struct OpDefinition {
   absl::string_view name;
@@ -44,8 +46,10 @@ struct OpDefinition {
 
 using OpFamily = absl::Span<const OpDefinition>;
 
+OpFamily AudioOps();
 OpFamily BinaryOps();
 OpFamily ConvolutionOps();
+OpFamily EightBitOps();
 OpFamily FlowOps();
 OpFamily ImageOps();
 OpFamily IndexingOps();
@@ -62,7 +66,8 @@ OpFamily UnaryOps();
 // Null where there is none.
 const OpDefinition* FindDefinition(Op op);
 
-// The input that operand `index` of `count` belongs to, if the first list takes all that are spare.
+// The input that operand `index` of `count` belongs to. The first list, and any that is as long,
+// take all the operands that are spare.
 const ArgSignature* InputAt(Op op, int index, int count);
 // Does an op that moves elements take them from this operand?
 bool IsDataOperand(Op op, int index, int count);
@@ -72,8 +77,6 @@ Shape SameShape(ShapeContext& c);
 Shape ScalarShape(ShapeContext& c);
 // The shape that the contents of operand 0 spell.
 Shape ShapeFromOperand(ShapeContext& c);
-// `shape`, for a quantized output that is followed by the two ends of its range.
-Shape WithRange(ShapeContext& c, Shape shape);
 // Operand 0, under the shape of the output.
 absl::Status Forward(KernelContext& c);
 

@@ -178,6 +178,67 @@ absl::Status ScatterNd(KernelContext& c) {
   return ScatterOnto(c, Zeros(c.dtype(1), c.extents()), 0);
 }
 
+// Sharded tables
+
+// Some rows, each of the shape that operand `data` has beyond that of operand `keys`.
+Shape RowsShape(ShapeContext& c, int data, int keys) {
+  const int rank = c.shape(keys).rank();
+  if (rank < 0 || !c.shape(data).has_rank()) return {};
+  if (c.shape(data).rank() < rank) return c.Fail("the data has too few dimensions");
+  c.Unify(Shape(c.shape(data).dims().first(rank)), c.shape(keys));
+  return Spliced({{Dim()}, c.shape(data).dims().subspan(rank)});
+}
+
+Tensor AsRows(const KernelContext& c, int data, int keys) {
+  Ints shape = c.extents();
+  shape[0] = c.operand(keys).size();
+  return c.operand(data).Reshaped(shape);
+}
+
+Shape PartitionShape(ShapeContext& c) {
+  const int64_t count = c.attr("num_partitions").as_int();
+  if (count < 1 || count > kMaxOutputs) return c.Fail("the number of parts is out of range");
+  Shape part = RowsShape(c, 0, 1);
+  for (int port = 1; port < count; ++port) c.SetOutput(port, part);
+  return part;
+}
+
+absl::Status Partition(KernelContext& c) {
+  std::vector<Ints> parts(c.outputs().size());
+  int64_t row = 0;
+  for (int64_t part : c.operand(1).ToInts()) {
+    RETURN_IF_ERROR(CheckIndex(part, std::ssize(parts)));
+    parts[part].push_back(row++);
+  }
+  for (const Ints& rows : parts) RETURN_IF_ERROR(c.Return(TakenAlong(AsRows(c, 0, 1), 0, rows)));
+  return absl::OkStatus();
+}
+
+// The first half of the operands are indices, and the second half their rows.
+Shape StitchShape(ShapeContext& c) {
+  const int count = c.operand_count() / 2;
+  Shape shape;
+  for (int i = 0; i < count; ++i) shape = c.Unify(shape, RowsShape(c, count + i, i));
+  return shape;
+}
+
+absl::Status Stitch(KernelContext& c) {
+  const int count = c.operand_count() / 2;
+  std::vector<Tensor> parts;
+  Ints places;
+  for (int i = 0; i < count; ++i) {
+    parts.push_back(AsRows(c, count + i, i));
+    for (int64_t place : c.operand(i).ToInts()) places.push_back(place);
+  }
+  parts.push_back(Tensor::Scalar(0));
+  ASSIGN_OR_RETURN(const Tensor rows, c.Call("ConcatV2", parts));
+  // With a gap or a repeat among the places, TensorFlow's result is not certain.
+  const absl::StatusOr<Tensor> order =
+      c.Call("InvertPermutation", {Tensor::OfInts(DType::kI64, {std::ssize(places)}, places)});
+  if (!order.ok()) return Unsupported("there is no kernel unless each row is given once");
+  return c.Return(c.Call("Gather", {rows, *order}));
+}
+
 // Masks
 
 Shape OneHotShape(ShapeContext& c) {
@@ -268,6 +329,9 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"TensorScatterUpdate", SameShape, ScatterUpdate, kMovesElements},
     {"TensorScatterAdd", SameShape, ScatterAdd},
     {"ScatterNd", ScatterNdShape, ScatterNd, 0, "shape"},
+    {"DynamicPartition", PartitionShape, Partition, kMovesElements | kDataDependent},
+    {"DynamicStitch", StitchShape, Stitch, kDataDependent},
+    {"ParallelDynamicStitch", StitchShape, Stitch, kDataDependent},
     {"OneHot", OneHotShape, OneHot, kMovesElements, "depth"},
     {"MatrixBandPart", BandShape, BandPart, kMovesElements},
     {"Where", WhereShape, Where, kDataDependent},

@@ -259,8 +259,6 @@ absl::Status Einsum(KernelContext& c) {
   return c.Return(result.Arranged({output}, c.extents()));
 }
 
-Shape QuantizedMatMulShape(ShapeContext& c) { return WithRange(c, MatMulShape(c)); }
-
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"MatMul", MatMulShape, MatMul},
     {"_FusedMatMul", MatMulShape, MatMul},
@@ -269,7 +267,6 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"BatchMatMulV3", BatchMatMulShape<true>, MatMul},
     {"_MklFusedBatchMatMulV2", BatchMatMulShape<true>, MatMul},
     {"Einsum", EinsumShape, Einsum},
-    {"QuantizedMatMul", QuantizedMatMulShape},
 });
 
 }  // namespace

@@ -63,6 +63,19 @@ DType WideType(DType dtype) {
   return IsInteger(dtype) || dtype == DType::kBool ? DType::kI64 : DType::kUnknown;
 }
 
+DType StorageType(DType quantized) {
+  switch (quantized) {
+    // clang-format off
+    case DType::kQI8: return DType::kI8;
+    case DType::kQU8: return DType::kU8;
+    case DType::kQI16: return DType::kI16;
+    case DType::kQU16: return DType::kU16;
+    case DType::kQI32: return DType::kI32;
+    default: return DType::kUnknown;
+      // clang-format on
+  }
+}
+
 void Widen(DType dtype, const void* source, int64_t count, void* out) {
   VisitNarrow(dtype,
               [&]<typename T, typename Wide>(T, Wide) { Convert<T, Wide>(source, count, out); });

@@ -11,6 +11,9 @@ namespace graphrw::ops {
 // Which of f32, f64, i64 and u64 holds every value of a real or bool `dtype`; else kUnknown.
 DType WideType(DType dtype);
 
+// The integer type whose bytes a quantized one has; else kUnknown.
+DType StorageType(DType quantized);
+
 // Converts `count` elements of `dtype`, which need not be aligned, to its wide type.
 void Widen(DType dtype, const void* source, int64_t count, void* out);
 // The reverse: floats are rounded, and integers wrap around.

@@ -83,20 +83,6 @@ absl::Status FakeQuantByOperands(KernelContext& c) {
                    kPerChannel ? &Grid::RoundedByProduct : &Grid::RoundedByQuotient);
 }
 
-// The integer type whose bytes a quantized one has.
-DType StorageType(DType quantized) {
-  switch (quantized) {
-    // clang-format off
-    case DType::kQI8: return DType::kI8;
-    case DType::kQU8: return DType::kU8;
-    case DType::kQI16: return DType::kI16;
-    case DType::kQU16: return DType::kU16;
-    case DType::kQI32: return DType::kI32;
-    default: return DType::kUnknown;
-      // clang-format on
-  }
-}
-
 // An element stands for `(element + shift) * scale + offset`.
 struct Scaling {
   float shift;
@@ -151,20 +137,6 @@ absl::Status Dequantize(KernelContext& c) {
   return c.Return(std::move(x));
 }
 
-Shape SameWithRange(ShapeContext& c) {
-  const bool is_per_channel = c.op().FindAttr("axis") != nullptr && c.attr("axis").as_int() != -1;
-  return is_per_channel ? c.shape(0) : WithRange(c, c.shape(0));
-}
-
-Shape BroadcastWithRange(ShapeContext& c) {
-  return WithRange(c, c.Broadcast(c.shape(0), c.shape(1)));
-}
-
-Shape RangeOnly(ShapeContext& c) {
-  c.SetOutput(1, Shape::Scalar());
-  return Shape::Scalar();
-}
-
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"FakeQuantWithMinMaxArgs", SameShape, FakeQuantByAttrs, kUnaryElementwise},
     {"FakeQuantWithMinMaxVars", FakeQuantShape<false>, FakeQuantByOperands<false>},
@@ -174,15 +146,6 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"QuantizeAndDequantizeV2", SameShape},
     {"QuantizeAndDequantizeV3", SameShape},
     {"QuantizeAndDequantizeV4", SameShape},
-    {"QuantizeV2", SameWithRange},
-    {"Requantize", SameWithRange},
-    {"QuantizeDownAndShrinkRange", SameWithRange},
-    {"QuantizedRelu", SameWithRange},
-    {"QuantizedRelu6", SameWithRange},
-    {"QuantizedBiasAdd", SameWithRange},
-    {"QuantizedAdd", BroadcastWithRange},
-    {"QuantizedMul", BroadcastWithRange},
-    {"RequantizationRange", RangeOnly},
 });
 
 }  // namespace

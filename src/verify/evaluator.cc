@@ -227,7 +227,9 @@ absl::StatusOr<Data> Session::RunKernel(const Node& node, Data& operands) const 
     if (!std::holds_alternative<Tensor>(operand)) return Unsupported("an operand is not a tensor");
     tensors.push_back(std::move(std::get<Tensor>(operand)));
   }
-  ASSIGN_OR_RETURN(Tensors results, Compute(node.op(), node.attrs(), tensors, options_.limits));
+  ComputeOptions options = options_.limits;
+  options.may_approximate = true;
+  ASSIGN_OR_RETURN(Tensors results, Compute(node.op(), node.attrs(), tensors, options));
   return Data(std::make_move_iterator(results.begin()), std::make_move_iterator(results.end()));
 }
 

@@ -52,22 +52,22 @@ absl::Status CheckItem(const Shape& element_shape, const Tensor& item) {
   return Invalid("an item does not have the shape ", element_shape.ToString());
 }
 
-// What an item that was never set reads as. Operand `shape` may tell more of its shape.
-absl::StatusOr<Tensor> Blank(const Call& call, int shape) {
-  std::vector<Shape> hints = {call.list().element_shape, call.ElementShape(shape)};
+// What an item that was never set reads as. `hint` may tell more of its shape than the list does.
+absl::StatusOr<Tensor> Blank(const Call& call, const Shape& hint) {
+  std::vector<Shape> hints = {call.list().element_shape, hint};
   const auto set =
       absl::c_find_if(call.list().items, [](const auto& item) { return item.has_value(); });
   if (set != call.list().items.end()) hints.push_back(Shape::Of(set->value_or(Tensor()).shape()));
   std::optional<Ints> extents;
-  for (const Shape& hint : hints) {
-    if (!hint.has_rank()) continue;
-    if (!extents) extents = hint.extents();
-    if (!hint.CompatibleWith(Shape::Of(*extents)))
+  for (const Shape& known : hints) {
+    if (!known.has_rank()) continue;
+    if (!extents) extents = known.extents();
+    if (!known.CompatibleWith(Shape::Of(*extents)))
       return Invalid("the element shapes do not agree");
-    absl::c_transform(*extents, hint.extents(), extents->begin(),
+    absl::c_transform(*extents, known.extents(), extents->begin(),
                       [](int64_t a, int64_t b) { return std::max(a, b); });
   }
-  const DType dtype = call.node.attr("element_dtype").as_type();
+  const DType dtype = call.node.output()->dtype();
   if (!extents || !ElementCount(*extents)) return Invalid("the shape of the items is not known");
   if (ElementSize(dtype) == 0 && dtype != DType::kString)
     return Unsupported("its items are handles");
@@ -101,7 +101,7 @@ absl::StatusOr<Data> Length(const Call& call) {
 absl::StatusOr<Data> GetItem(const Call& call) {
   ASSIGN_OR_RETURN(const int64_t index, call.Index(1, std::ssize(call.list().items)));
   if (const std::optional<Tensor>& item = call.list().items[index]) return Data{*item};
-  ASSIGN_OR_RETURN(Tensor blank, Blank(call, 2));
+  ASSIGN_OR_RETURN(Tensor blank, Blank(call, call.ElementShape(2)));
   return Data{std::move(blank)};
 }
 
@@ -123,8 +123,8 @@ absl::StatusOr<Data> PushBack(const Call& call) {
   return Data{std::move(list)};
 }
 
-absl::StatusOr<Tensor> Stacked(const Call& call, int shape) {
-  ASSIGN_OR_RETURN(const Tensor blank, Blank(call, shape));
+absl::StatusOr<Tensor> Stacked(const Call& call, const Shape& hint) {
+  ASSIGN_OR_RETURN(const Tensor blank, Blank(call, hint));
   std::vector<Tensor> items;
   for (const std::optional<Tensor>& item : call.list().items) items.push_back(item.value_or(blank));
   if (items.empty()) {
@@ -140,59 +140,59 @@ absl::StatusOr<Data> Stack(const Call& call) {
   const int64_t length = call.node.attr("num_elements").as_int();
   if (length != -1 && length != std::ssize(call.list().items))
     return Invalid("the list has another length");
-  ASSIGN_OR_RETURN(Tensor stacked, Stacked(call, 1));
+  ASSIGN_OR_RETURN(Tensor stacked, Stacked(call, call.ElementShape(1)));
   return Data{std::move(stacked)};
 }
 
 absl::StatusOr<Data> Gather(const Call& call) {
-  ASSIGN_OR_RETURN(const Tensor stacked, Stacked(call, 2));
+  const bool is_array = call.node.Is("TensorArrayGatherV3");
+  const Shape hint = is_array ? call.node.attr("element_shape").as_shape() : call.ElementShape(2);
+  ASSIGN_OR_RETURN(const Tensor stacked, Stacked(call, hint));
   ASSIGN_OR_RETURN(Tensors gathered, call.Run("Gather", {stacked, call.tensor(1)}));
   return Data{std::move(gathered[0])};
 }
 
-// A TensorArray is a list that is changed in place. Its `flow`, a float, only orders the changes.
+// A TensorArray of TensorFlow 1 is a list that is changed in place. A float, the flow, orders the
+// ops on it.
+
+Tensor Flow() { return Tensor::Scalar(0.0F); }
+
 absl::StatusOr<Data> NewArray(const Call& call) {
-  if (call.node.attr("dynamic_size").as_bool()) return Unsupported("its array may grow");
   ASSIGN_OR_RETURN(const int64_t length, call.Index(0, kMaxListLength));
   TensorList list = {call.node.attr("element_shape").as_shape(),
-                     std::vector<std::optional<Tensor>>(length)};
-  return Data{std::make_shared<TensorList>(std::move(list)), Tensor::Splat(DType::kF32, {}, 0)};
+                     std::vector<std::optional<Tensor>>(length),
+                     call.node.attr("dynamic_size").as_bool()};
+  return Data{std::make_shared<TensorList>(std::move(list)), Flow()};
 }
 
-// A scalar index stands for one item, and a vector for the rows of a tensor.
+absl::Status WriteOnce(TensorList& array, int64_t index, const Tensor& item) {
+  if (index < 0 || index >= (array.grows ? kMaxListLength : std::ssize(array.items))) {
+    return Invalid("index ", index, " is outside the array");
+  }
+  RETURN_IF_ERROR(CheckItem(array.element_shape, item));
+  if (index >= std::ssize(array.items)) array.items.resize(index + 1);
+  if (std::exchange(array.items[index], item)) return Invalid("item ", index, " is written twice");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Data> WriteArray(const Call& call) {
-  TensorList& list = *std::get<ListHandle>(call.operands[0]);
-  const Ints indices = call.tensor(1).ToInts();
-  Tensors items = {call.tensor(2)};
-  if (call.node.Is("TensorArrayScatterV3")) {
-    ASSIGN_OR_RETURN(items, call.Run("Unpack", {call.tensor(2)}, {{"num", std::ssize(indices)}}));
-  }
-  if (items.size() != indices.size()) return Invalid("an index is not a scalar");
-  for (size_t i = 0; i < items.size(); ++i) {
-    if (indices[i] < 0 || indices[i] >= std::ssize(list.items) || list.items[indices[i]]) {
-      return Invalid("index ", indices[i], " is outside the array, or is written twice");
-    }
-    RETURN_IF_ERROR(CheckItem(list.element_shape, items[i]));
-    list.items[indices[i]] = items[i];
-  }
-  return Data{call.tensor(3)};
+  ASSIGN_OR_RETURN(const int64_t index, call.Index(1, kMaxListLength));
+  RETURN_IF_ERROR(WriteOnce(*std::get<ListHandle>(call.operands[0]), index, call.tensor(2)));
+  return Data{Flow()};
 }
 
-absl::StatusOr<Data> ReadArray(const Call& call) {
-  std::vector<Tensor> items;
-  for (int64_t index : call.tensor(1).ToInts()) {
-    if (index < 0 || index >= std::ssize(call.list().items)) {
-      return Invalid("index ", index, " is outside the array");
-    }
-    const std::optional<Tensor>& item = call.list().items[index];
-    if (!item) return Unsupported("it reads an item that was never written");
-    items.push_back(*item);
+absl::StatusOr<Data> ScatterArray(const Call& call) {
+  const Tensor& indices = call.tensor(1);
+  if (!IsInteger(indices.dtype())) return Invalid("its indices are not integers");
+  ASSIGN_OR_RETURN(const Tensors items,
+                   call.Run("Unpack", {call.tensor(2)}, {{"num", indices.size()}}));
+  for (int64_t i = 0; i < std::ssize(items); ++i) {
+    RETURN_IF_ERROR(WriteOnce(*std::get<ListHandle>(call.operands[0]), indices.IntAt(i), items[i]));
   }
-  if (items.empty()) return Unsupported("it reads no item");
-  if (call.node.Is("TensorArrayReadV3")) return Data{items[0]};
-  ASSIGN_OR_RETURN(Tensors packed, call.Run("Pack", items));
-  return Data{std::move(packed[0])};
+  return Data{Flow()};
 }
+
+// Variables
 
 absl::StatusOr<Data> Read(const Call& call) {
   if (const std::optional<Tensor>& value = call.variable()) return Data{*value};
@@ -230,10 +230,10 @@ constexpr auto kHandlers = std::to_array<Handler>({
     {"TensorListGather", "ltt", Gather},
     {"TensorArrayV3", "t", NewArray},
     {"TensorArraySizeV3", "lt", Length},
+    {"TensorArrayReadV3", "ltt", GetItem},
     {"TensorArrayWriteV3", "lttt", WriteArray},
-    {"TensorArrayScatterV3", "lttt", WriteArray},
-    {"TensorArrayReadV3", "ltt", ReadArray},
-    {"TensorArrayGatherV3", "ltt", ReadArray},
+    {"TensorArrayGatherV3", "ltt", Gather},
+    {"TensorArrayScatterV3", "lttt", ScatterArray},
     {"ReadVariableOp", "v", Read},
     {"AssignVariableOp", "vt", Assign},
     {"AssignAddVariableOp", "vt", Update},

@@ -19,6 +19,7 @@ namespace graphrw::verify {
 struct TensorList {
   Shape element_shape;
   std::vector<std::optional<Tensor>> items;
+  bool grows = false;  // Of a TensorArray.
 };
 using ListHandle = std::shared_ptr<TensorList>;
 using VariableHandle = std::shared_ptr<std::optional<Tensor>>;

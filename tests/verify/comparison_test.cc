@@ -1,0 +1,101 @@
+#include "verify/comparison.h"
+
+#include <cmath>
+#include <string>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_replace.h"
+#include "optimize/optimizer.h"
+#include "testing/modules.h"
+#include "verify/bisection.h"
+#include "verify/inputs.h"
+
+namespace graphrw {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+absl::StatusOr<Comparison> Compare(absl::string_view expected, absl::string_view actual) {
+  return CompareModules(*Parse(expected), *Parse(actual));
+}
+
+std::string Problem(absl::string_view expected, absl::string_view actual) {
+  return Compare(expected, actual).value().outputs[0].difference.problem;
+}
+
+constexpr absl::string_view kNetwork = R"(
+    x = f32[?,8,8,3]
+    conv = Conv2D(x, const f32[3,3,3,2]) {strides = [1,1,1,1], padding = "SAME"}
+    norm = FusedBatchNormV3(conv, positive f32[2], const f32[2], [0.5, 0.25], positive f32[2]) {is_training = false}
+    Mean(Tanh(Neg(Neg(Relu(norm)))), [1,2]))";
+
+TEST(CompareTensors, MeasuresAgainstTheLargestMagnitude) {
+  const Tensor expected = Tensor::Of<float>({3}, {100, 0, NAN});
+  EXPECT_EQ(CompareTensors(expected, Tensor::Of<float>({3}, {100, 0.001F, NAN})).problem, "");
+  EXPECT_EQ(CompareTensors(expected, Tensor::Of<float>({3}, {100, 0.5F, NAN})).error, 0.005);
+  EXPECT_EQ(CompareTensors(expected, Tensor::Of<float>({3}, {100, 0, 0})).problem,
+            "element [2] is 0, not nan");
+  EXPECT_EQ(CompareTensors(expected, expected.Reshaped({1, 3})).problem,
+            "it is f32[1,3], not f32[3]");
+  EXPECT_EQ(CompareTensors(Tensor::Scalar(1000000), Tensor::Scalar(1000001)).error, INFINITY);
+}
+
+TEST(CompareModules, PassesRightOutputAndFailsOnAChangedMean) {
+  const auto optimized = Parse(kNetwork);
+  ASSERT_OK(Optimize(*optimized, *LoadRules()));
+  const Comparison right = CompareModules(*Parse(kNetwork), *optimized).value();
+  EXPECT_TRUE(right.same());
+  EXPECT_THAT(right.runs, ElementsAre("'x' = f32[1,8,8,3]", "'x' = f32[3,8,8,3]"));
+  const auto changed = Parse(absl::StrReplaceAll(kNetwork, {{"[0.5, 0.25]", "[0.51, 0.255]"}}));
+  EXPECT_FALSE(CompareModules(*changed, *optimized).value().same());
+}
+
+TEST(CompareModules, FindsWhatHoldsForOneSizeOnly) {
+  EXPECT_THAT(Problem("x = f32[?,2]; Reshape(x, [-1])", "x = f32[?,2]; Reshape(x, [2])"),
+              HasSubstr("it fails"));
+}
+
+TEST(CompareModules, FindsALostAssertionOrOutput) {
+  EXPECT_EQ(Problem("x = f32[2]; check = Assert(false, x); Neg(x, ^check)", "x = f32[2]; Neg(x)"),
+            "an assertion no longer fails");
+  EXPECT_THAT(Problem("x = f32[2]; y = Neg(x); output y", "x = f32[2]; z = Neg(x); output z"),
+              HasSubstr("no node is named 'y'"));
+}
+
+TEST(CompareModules, NeverPassesOnNothing) {
+  for (const char* text : {"Neg(f32[0])", "AddV2(f32[2], f32[3])", "Mul(f32[2], f32[]{nan})"}) {
+    EXPECT_ERROR(Compare(text, text), "nothing was compared") << text;
+  }
+  EXPECT_ERROR(Compare("Neg(f32[2])", "Lgamma(f32[2])"), "cannot run this op");
+}
+
+TEST(MakeInputs, GivesValidIndicesAndMasks) {
+  const auto module = Parse(R"(
+      ids = i32[?,200]; mask = i32[?,200]
+      Mul(GatherV2(const f32[5], Identity(ids), 0), Cast(mask) {DstT = f32}))");
+  const NamedTensors inputs = MakeInputs(*module, OutputNames(*module)).value();
+  const Ints ids = inputs.at("ids").ToInts();
+  const Ints mask = inputs.at("mask").ToInts();
+  EXPECT_EQ(*absl::c_min_element(ids), 0);
+  EXPECT_EQ(*absl::c_max_element(ids), 4);
+  EXPECT_EQ(*absl::c_max_element(mask), 1);
+  const NamedTensors given = {{"ids", Tensor::Splat(DType::kI32, {7, 200}, 1)}};
+  EXPECT_THAT(MakeInputs(*module, OutputNames(*module), given).value().at("mask").shape(),
+              ElementsAre(7, 200));
+}
+
+TEST(FindFaultyRewrite, NamesTheRuleAndTheNode) {
+  auto load = []() -> absl::StatusOr<std::unique_ptr<Module>> { return Parse(kNetwork); };
+  const RuleSet rules =
+      LoadRules({.files = {{"wrong.rules", "rule drop-tanh Tanh(x) => x"}}}).value();
+  const absl::StatusOr<FaultyRewrite> fault = FindFaultyRewrite(load, rules, {});
+  ASSERT_OK(fault);
+  EXPECT_EQ(fault->rule, "drop-tanh");
+  EXPECT_EQ(fault->node, "Tanh");
+  EXPECT_GT(fault->number, 1);
+  EXPECT_ERROR(FindFaultyRewrite(load, *LoadRules(), {}), "no rewrite changes the result");
+}
+
+}  // namespace
+}  // namespace graphrw
