@@ -106,11 +106,15 @@ absl::StatusOr<absl::string_view> WithoutByteOrderMark(absl::string_view text) {
   return absl::StripPrefix(text, "\xEF\xBB\xBF");
 }
 
+std::string WithLineFeeds(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path, kMaxTextFileBytes));
   const absl::StatusOr<absl::string_view> text = WithoutByteOrderMark(file->bytes());
   if (!text.ok()) return At(path, text.status());
-  return absl::StrReplaceAll(*text, {{"\r\n", "\n"}});
+  return WithLineFeeds(*text);
 }
 
 absl::Status WriteFile(const std::string& path, absl::string_view contents) {

@@ -41,7 +41,10 @@ void ExitWhenInputIsCutShort();
 // `text` without a UTF-8 byte-order mark. Fails on UTF-16.
 absl::StatusOr<absl::string_view> WithoutByteOrderMark(absl::string_view text);
 
-// A file of at most 64 MiB, such as rules, without its byte-order mark and with LF for CRLF.
+// `text` with LF for CRLF and for CR, after which a comment would otherwise go on.
+std::string WithLineFeeds(absl::string_view text);
+
+// A file of at most 64 MiB, such as rules, without its byte-order mark and with line feeds.
 absl::StatusOr<std::string> ReadTextFile(const std::string& path);
 
 // Replaces the file at `path`, or the one that it links to, and keeps its permissions. A device

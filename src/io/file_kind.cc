@@ -46,7 +46,7 @@ bool IsText(absl::string_view bytes) {
 
 absl::string_view SkipSpaceAndComments(absl::string_view text) {
   while (absl::StartsWith(text = absl::StripLeadingAsciiWhitespace(text), "#")) {
-    text.remove_prefix(std::min(text.find('\n'), text.size()));
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
   }
   return text;
 }

@@ -25,6 +25,10 @@ namespace fs = std::filesystem;
 
 absl::StatusOr<StoredModel> Parse(const std::string& name, FileKind kind, Owner owner,
                                   const ReadOptions& options) {
+  std::string text;
+  if (kind.syntax != FileKind::kWire && kind.content.find('\r') != absl::string_view::npos) {
+    kind.content = text = WithLineFeeds(kind.content);
+  }
   if (kind.syntax == FileKind::kProtobufText) {
     ASSIGN_OR_RETURN(std::string wire, TextToWire(kind.content, kind.type, name));
     const auto held = std::make_shared<const std::string>(std::move(wire));
