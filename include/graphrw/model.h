@@ -14,6 +14,10 @@ namespace graphrw {
 
 // Which part of a model is wanted. A name is that of a node, or `node:port`.
 struct ModelOptions {
+  bool ChoosesAPart() const {
+    return !inputs.empty() || !outputs.empty() || !shapes.empty() || !constants.empty();
+  }
+
   // What will be fed. The graph is cut at each, even at a Const. Other placeholders stay inputs.
   std::vector<std::string> inputs = {};
   // What will be fetched or run. By default, what the file declares, or else the nodes that nothing

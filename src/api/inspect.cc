@@ -25,7 +25,8 @@ namespace graphrw {
 namespace {
 
 constexpr size_t kWeightsListed = 10;
-constexpr std::array kResolvingRules = {"drop-pass-through", "fold-constants", "inline-call", "take-known-branch"};
+constexpr std::array kResolvingRules = {"drop-pass-through", "fold-constants", "inline-call",
+                                        "take-known-branch"};
 
 // Describes the tensors of a pruned graph's interface by their names.
 class InterfaceTensors {
@@ -59,7 +60,6 @@ class InterfaceTensors {
     return tensors;
   }
 
- 
   std::vector<Node*> Producers(const std::vector<Signature::Binding>& bindings) const {
     std::vector<Node*> nodes;
     for (const Signature::Binding& binding : bindings) {
@@ -76,6 +76,12 @@ class InterfaceTensors {
 
   absl::flat_hash_map<std::string, const Value*> values_;
 };
+
+bool HasNoOutputs(const Model& model) {
+  const ModelOptions& options = model.state().options;
+  return !options.ChoosesAPart() && model.state().stored.signatures.empty() &&
+         EvidentOutputs(model.module()).empty();
+}
 
 // Shapes are lost at a function that has several callers, and at a branch whose sides differ. This
 // inlines calls and takes known branches, with none of the rules that change the work.
@@ -95,7 +101,7 @@ absl::Status ResolveCalls(Module& module) {
 void InferShapes(Model& model) {
   for (Graph* graph : model.module().Graphs()) InferShapes(*graph);
   while (RefineShapesAcrossFunctions(model.module())) {
-}
+  }
 }
 
 absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules) {
@@ -108,23 +114,30 @@ absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules) {
   inspection.census = TakeCensus(module);
   inspection.training_leftovers = FindTrainingLeftovers(module);
 
-  RETURN_IF_ERROR(model.Prune());
-  RemoveUnusedFunctions(module);
+  // A graph that only trains, or only holds functions, is shown whole.
+  const absl::Status pruning = model.Prune();
+  if (!pruning.ok() && !HasNoOutputs(model)) return pruning;
+  if (pruning.ok()) RemoveUnusedFunctions(module);
   InferShapes(model);
   inspection.unneeded_nodes =
       std::max<int64_t>(0, inspection.census.nodes - TakeCensus(module).nodes);
   inspection.largest_weights = LargestWeights(module, kWeightsListed);
   if (rules != nullptr) inspection.target = FindProblems(module, rules->set().target());
 
-  RETURN_IF_ERROR(model.state().Blame(ResolveCalls(module)));
+  if (pruning.ok()) RETURN_IF_ERROR(model.state().Blame(ResolveCalls(module)));
   const InterfaceTensors tensors(module.graph);
   inspection.inputs = tensors.Describe(model.inputs());
+  for (const Node* node : pruning.ok() ? std::vector<Node*>() : module.graph.AllNodes()) {
+    if (node->op().role() == Op::kInput) inspection.inputs.push_back(Describe(*node->output()));
+  }
   inspection.outputs = tensors.Describe(model.outputs());
   for (const Signature& signature : stored.signatures) {
     inspection.signatures.push_back(
         {signature.name, tensors.Describe(signature.inputs), tensors.Describe(signature.outputs)});
   }
-  const std::vector<Node*> run = stored.signatures.empty() ? module.graph.AllNodes() : Ancestry(tensors.Producers(stored.signatures[0].outputs));
+  const std::vector<Node*> run = stored.signatures.empty()
+                                     ? module.graph.AllNodes()
+                                     : Ancestry(tensors.Producers(stored.signatures[0].outputs));
   inspection.flops = CountFlops(module, run);
   if (rules != nullptr) EstimateCosts(module, run, rules->set().target(), *inspection.target);
   return inspection;
@@ -163,7 +176,7 @@ absl::StatusOr<std::string> ToDot(Model& model, const DotOptions& options) {
 absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed) {
   const Model::State& state = model.state();
   for (const auto& [path, file] : state.stored.side_files) {
- if (file == nullptr) continue;
+    if (file == nullptr || file->bytes().empty()) continue;
     return state.Blame(Unsupported("the file ", Quoted(path),
                                    " cannot be scrambled, and would be given away with the model"));
   }

@@ -16,6 +16,7 @@ namespace {
 
 absl::StatusOr<Source> ReadSource(const std::string& path) {
   ASSIGN_OR_RETURN(std::string text, ReadTextFile(path));
+  if (absl::StripAsciiWhitespace(text).empty()) return Invalid(path, ": it is empty");
   return Source{.name = path, .text = std::move(text)};
 }
 

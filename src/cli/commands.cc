@@ -76,11 +76,7 @@ absl::StatusOr<Model*> Commands::Load(const std::string& path) {
 
 absl::StatusOr<Model*> Commands::LoadPart(const std::string& path) {
   ASSIGN_OR_RETURN(Model* const model, Load(path));
-  const ModelOptions& options = arguments_.model;
-  if (!options.inputs.empty() || !options.outputs.empty() || !options.shapes.empty() ||
-      !options.constants.empty()) {
-    RETURN_IF_ERROR(model->Prune());
-  }
+  if (arguments_.model.ChoosesAPart()) RETURN_IF_ERROR(model->Prune());
   return model;
 }
 
@@ -148,6 +144,7 @@ Commands::Result Commands::Convert() {
 }
 
 Commands::Result Commands::Print() {
+  arguments_.model.all_signatures = true;
   ASSIGN_OR_RETURN(Model* const model, LoadPart(arguments_.input));
   if (arguments_.as_dot) {
     ASSIGN_OR_RETURN(const std::string dot, ToDot(*model, arguments_.dot));
@@ -162,6 +159,7 @@ Commands::Result Commands::Print() {
 }
 
 Commands::Result Commands::Match() {
+  arguments_.model.all_signatures = true;
   ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
   ASSIGN_OR_RETURN(Model* const model, LoadPart(arguments_.input));
   ASSIGN_OR_RETURN(const std::vector<graphrw::Match> matches, WithProgress("matching", [&] {
@@ -172,6 +170,7 @@ Commands::Result Commands::Match() {
 }
 
 Commands::Result Commands::Explain() {
+  arguments_.model.all_signatures = true;
   ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
   ASSIGN_OR_RETURN(Model* const model, Load(arguments_.input));
   ASSIGN_OR_RETURN(const Explanation explanation, WithProgress("optimizing", [&] {

@@ -62,6 +62,16 @@ TEST(Inspect, FindsWhatTrainingLeft) {
   EXPECT_TRUE(InspectText("Relu(f32[2])").training_leftovers.empty());
 }
 
+TEST(Inspect, ShowsAGraphWithoutOutputs) {
+  const Inspection inspection = InspectText(R"(
+    w = VariableV2() {dtype = f32, shape = [2]}
+    x = f32[2]
+    step = ApplyGradientDescent(w, 0.1, x))");
+  EXPECT_EQ(inspection.inputs.at(0).name, "x");
+  EXPECT_TRUE(inspection.outputs.empty());
+  EXPECT_EQ(inspection.census.nodes, 4);
+}
+
 TEST(FindMatches, TellsWhatEachNameStandsFor) {
   Model model = Model::FromBytes(R"(
     function f(a: f32) { return Mul(a, 2.0) }

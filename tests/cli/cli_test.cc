@@ -40,8 +40,27 @@ TEST_F(Shell, BadInputExitsWithOneAndLeavesTheOutput) {
   EXPECT_TRUE(Fails(optimize + "--target portabel", 1, "did you mean 'portable'"));
   EXPECT_TRUE(Fails(optimize + "--disable fold-constant", 1, "did you mean 'fold-constants'"));
   EXPECT_TRUE(Fails(optimize + "--rules bad.rules", 1, "bad.rules:2:13"));
+  EXPECT_TRUE(Fails(optimize + "--rules empty.pb", 1, "empty.pb: it is empty"));
   EXPECT_TRUE(Fails(optimize + "--report nowhere/page.html", 1, "nowhere/page.html"));
   EXPECT_EQ(Get("out.pb"), "precious");
+}
+
+TEST_F(Shell, LineEndsAndByteOrderMarksChangeNothing) {
+  Put("in.grw", "# Integers.\ny = Abs(Neg(Sub(i32[2], i32[2])))\n");
+  Put("my.target", "# Mine.\ntarget mine extends portable\n");
+  Output(R"(
+    cp examples/my.rules .
+    graphrw convert in.grw in.pbtxt; sed -i '1i # A comment.' in.pbtxt
+    graphrw optimize in.grw --rules my.rules --target my.target -o expected.pb | grep negated-difference
+    for end in '\r\n' '\r'; do
+      for file in in.grw in.pbtxt my.rules my.target; do
+        { printf '\357\273\277'; sed -z "s/\n/$end/g" $file; } >saved_$file
+      done
+      for model in saved_in.grw saved_in.pbtxt; do
+        graphrw optimize $model --rules saved_my.rules --target saved_my.target -o out.pb
+        cmp expected.pb out.pb
+      done
+    done)");
 }
 
 TEST_F(Shell, NeverWritesSomethingElseOverAModel) {
