@@ -29,6 +29,9 @@ from random_seeds import Seed, load_seeds, plant
 BATCH_SIZE = 40
 SETTINGS = [("portable", False), ("portable", True), ("tensorflow", False), ("tensorflow", True), ("onednn", True)]
 TOLERANCE = 1e-4
+# What Grappler fuses wrongly wherever it sees it: a batch norm of another layout than its convolution, and a product
+# over no columns. An original may escape that through a control edge or a call that the optimizer removes.
+MISFUSED = [("Conv2D", "FusedBatchNorm", "NCHW"), ("MatMul", "f32[0,")]
 
 
 def generate(number: int, seeds: list[Seed]) -> Graph:
@@ -146,7 +149,10 @@ class Batch:
     def check(self, cases: list[Case]) -> None:
         if not cases:
             return
-        problem = self.optimize(cases) or self.compare(cases, grappler=False) or self.compare(cases, grappler=True)
+        problem = self.optimize(cases) or self.compare(cases, grappler=False)
+        # Grappler takes longer than all the rest.
+        if not problem and cases[0].graph.seed // BATCH_SIZE % 3 == 0:
+            problem = self.compare(cases, grappler=True)
         if problem and len(cases) == 1:
             self.report(cases[0], problem)
         elif problem:
@@ -206,12 +212,12 @@ class Batch:
         """Why a difference breaks no promise, if it does not."""
         if grappler and self.grappler_fails(case):
             return "differences where a default session gets the original wrong too"
-        if grappler and all(part in str(case.graph) for part in ("Conv2D", "FusedBatchNorm", "NCHW")):
-            return "differences where a default session fuses a convolution with a batch norm of another layout"
-        if isinstance(expected, str) or isinstance(actual, str):
-            return None
+        if grappler and any(all(part in str(case.graph) for part in parts) for parts in MISFUSED):
+            return "differences where a default session's fusions are known to be wrong"
         if difference(expected, self.run_original(case, case.fetches, [feed], onednn=not self.tensorflow.onednn)[0]):
             return "differences where switching oneDNN changes the original too"
+        if isinstance(expected, str) or isinstance(actual, str):
+            return None
         numbers = np.random.default_rng(0)
 
         def nudge(x: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-PATIENCE = 15  # seconds, after which a run that does not end ends the process
+PATIENCE = 10  # seconds of processor time, after which a run that does not end ends the process
 
 Feed = dict[str, np.ndarray]
 # The outputs, or the message of an error.
@@ -44,13 +44,13 @@ class Session:
 
     def run(self, fetches: list[str], feed: Feed) -> Result:
         needed = {f"{name}:0": array for name, array in feed.items() if name in self.names}
-        signal.alarm(PATIENCE)
+        signal.setitimer(signal.ITIMER_PROF, PATIENCE)
         try:
             return self.refusal or [np.asarray(output) for output in self.session.run(fetches, needed)]
         except self.errors as error:
             return getattr(error, "message", str(error))
         finally:
-            signal.alarm(0)
+            signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def read(path: Path) -> Any:

@@ -44,9 +44,11 @@ Outcome FoldNode(Node& node, Rewriter& rewriter) {
   if (!has_constant_operands && !HasKnownContents(node))
     return Outcome::Declined("an operand is not constant");
   if (!node.is_pure()) return Outcome::Declined("it has an effect or an unknown attribute");
-  // An output with several ports is folded to an IdentityN of constants, and no further.
-  if (has_constant_operands && node.is_pinned() && node.Is("IdentityN"))
-    return Outcome::Declined("it gives constants the name of an output");
+  // A node with several ports that is named or waited for is folded to an IdentityN of constants,
+  // and no further.
+  const bool is_needed = node.is_pinned() || !node.control_successors().empty();
+  if (has_constant_operands && is_needed && node.Is("IdentityN"))
+    return Outcome::Declined("it gives constants a name, or stands for them in a control edge");
   if (!has_constant_operands) return FoldContents(node, rewriter);
   if (node.Is("Identity") && !node.is_pinned()) {
     // Passing the constant on spares a copy of it. That fails only for a control edge's sake.
@@ -109,6 +111,7 @@ Rule FoldConstantsRule() {
                    {"StridedSlice(Shape(f32[?,3]), [1], [2], [1])"},
                    {"Mul(f32[2], Identity(const f32[2]))"},
                    {"Exp(f32[2])", false},
+                   {"n = IdentityN(1.0, 2.0, ^Assert(bool[], 1)); AddN(f32[], n, n:1, ^n)", false},
                    {"Shape(f32[?,3])", false},
                    {"RandomUniform([2]) {dtype = f32}", false},
                    {"FloorDiv(1, 0)", false},
