@@ -53,7 +53,7 @@ struct RuleOptions {
   // More functions for text rules to call; see MakeHelper.
   std::vector<Helper> helpers = {};
 
-  // Names of rules, or of built-in rule files such as "layout". Disabling wins.
+  // Names of rules, or of built-in rule files such as "transposes". Disabling wins.
   std::vector<std::string> enable = {};
   std::vector<std::string> disable = {};
 };

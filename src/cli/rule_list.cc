@@ -94,6 +94,11 @@ absl::Status PrintRulePage() {
                          absl::StrReplaceAll(LawOf(rule), {{"|", "\\|"}}), " |\n"));
     }
   }
+  Write("\n## Helpers\n\n| Helper | Gives |\n|---|---|\n");
+  for (const Helper& helper : BuiltInHelpers()) {
+    // Operators have a name only.
+    if (helper.doc != helper.name) Write(absl::StrCat("| `", absl::StrReplaceAll(helper.doc, {{"): ", ")` | "}}), " |\n"));
+  }
   return absl::OkStatus();
 }
 

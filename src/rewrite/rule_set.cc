@@ -52,7 +52,7 @@ absl::StatusOr<TargetFile> ParseChosenTarget(std::variant<std::string, Source> t
   return ParseTarget(file.name, file.text, definitions);
 }
 
-// "layout" for a rule of patterns/layout.rules; else empty.
+// "transposes" for a rule of patterns/transposes.rules; else empty.
 absl::string_view TopicOf(const Rule& rule) {
   absl::string_view place = rule.location;
   return absl::ConsumePrefix(&place, "patterns/") ? place.substr(0, place.find('.')) : "";

@@ -25,7 +25,7 @@ struct RuleSetOptions {
   std::vector<Source> files = {};
   std::vector<Rule> native_rules = {};
   std::vector<Helper> helpers = {};
-  // Names of rules, or of built-in files such as "layout"; disabling wins.
+  // Names of rules, or of built-in files such as "transposes"; disabling wins.
   std::vector<std::string> enable = {};
   std::vector<std::string> disable = {};
 };

@@ -110,8 +110,8 @@ absl::InlinedVector<Slide, 3> SlidesOf(const Node& y, absl::Span<const int64_t> 
 MaybeInts SamePadding(absl::Span<const Slide> slides, const Shape& input) {
   Ints padding(2 * (slides.size() + 2));
   for (const Slide& slide : slides) {
-    const std::optional<int64_t> length =
-        slide.stride == 1 ? 1 : StaticValue(input.dim(slide.axis));
+    // With one tap or a stride of 1, the length does not matter.
+    const std::optional<int64_t> length = slide.stride == 1 || slide.window == 1 ? 1 : StaticValue(input.dim(slide.axis));
     if (!length) return std::nullopt;
     const int64_t rest = *length % slide.stride;
     const int64_t total = std::max<int64_t>(slide.window - (rest == 0 ? slide.stride : rest), 0);
@@ -167,6 +167,17 @@ MaybeInts WindowShape(const Node& y) {
   }
   shape.push_back(*channels);
   return shape;
+}
+
+bool IsReadOnlyAtStrides(const Value& value, const Ints& strides) {
+  constexpr int kMostReaders = 8;
+  return value.use_count() <= kMostReaders && absl::c_all_of(value.uses(), [&](const Use& use) {
+    const Node& reader = *use.user();
+    if (!(reader.Is("Conv2D") || reader.Is("AvgPool")) || use.index() != 0 || ChannelAxis(reader) != -1) return false;
+    const auto slides = SlidesOf(reader, {1, 1, 1, 1});
+    return reader.attr("strides").as_ints() == absl::MakeConstSpan(strides) && PaddingOf(reader) == Ints(8) &&
+           absl::c_all_of(slides, [](const Slide& slide) { return slide.window == 1; });
+  });
 }
 
 MaybeInts CropsWithout(const Ints& crops, const Ints& paddings, const Ints& block) {
@@ -237,6 +248,7 @@ std::vector<Helper> LayerHelpers() {
       MakeHelper(
           "padding_mode(y, x, dilations, padding): VALID, SAME or EXPLICIT, for y to pad x so",
           PaddingMode),
+      MakeHelper("is_read_only_at_strides(x, strides): is each user a convolution or a pool of one tap with those?", IsReadOnlyAtStrides),
       MakeHelper("crops_without(crops, paddings, block): the crops that are left if a Pad before "
                  "BatchToSpaceND goes",
                  CropsWithout),
