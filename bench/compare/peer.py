@@ -53,7 +53,8 @@ def grappler(case: Case, path: str, target: str, output: str) -> dict[str, float
 
 
 def sample(spec: dict[str, Any], rng: np.random.Generator) -> np.ndarray:
-    values = spec["value"] if "value" in spec else rng.uniform(*spec.get("range", [-1, 1]), spec["shape"])
+    low, high = spec.get("range", [-1, 1])
+    values = spec["value"] if "value" in spec else rng.uniform(low, high, spec["shape"])
     return np.asarray(values).astype(spec["dtype"])
 
 

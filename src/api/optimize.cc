@@ -88,7 +88,7 @@ absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const Optimize
   Rank(report.firings);
   if (history) {
     history->Finish();
-const std::string title = model.state().Title();
+    const std::string title = model.state().Title();
     RETURN_IF_ERROR(WriteFile(options.html_path,
                               RenderPage(title, report, *history, model.module(), rules.set())));
   }

@@ -19,7 +19,8 @@ using Costs = absl::flat_hash_map<absl::string_view, double>;
 
 // Calls `visit` for each of `main_nodes` and each node of a function, with how often it is reached.
 // A recursive function counts once for each call from outside its cycle.
-void ForEachNodeRun(const Module& module, absl::Span<Node* const> main_nodes, absl::FunctionRef<void(const Node&, double)> visit) {
+void ForEachNodeRun(const Module& module, absl::Span<Node* const> main_nodes,
+                    absl::FunctionRef<void(const Node&, double)> visit) {
   struct Callee {
     int unvisited_references = 0;
     double calls = 0;
@@ -33,14 +34,18 @@ void ForEachNodeRun(const Module& module, absl::Span<Node* const> main_nodes, ab
       if (auto it = callees.find(name); it != callees.end()) act(name, it->second);
     });
   };
-  auto count_references = [&](absl::Span<Node* const> nodes) { for (const Node* node : nodes) { for_each_callee(*node, [](auto /*name*/, Callee& callee) { ++callee.unvisited_references; });
-    } };
+  auto count_references = [&](absl::Span<Node* const> nodes) {
+    for (const Node* node : nodes) {
+      for_each_callee(*node, [](auto /*name*/, Callee& callee) { ++callee.unvisited_references; });
+    }
+  };
   count_references(main_nodes);
   for (const auto& function : module.functions()) count_references(function->body.AllNodes());
 
   std::vector<const Function*> ready;
   auto visit_all = [&](absl::Span<Node* const> nodes, double calls) {
-    for (const Node* node : nodes) { visit(*node, calls);
+    for (const Node* node : nodes) {
+      visit(*node, calls);
       for_each_callee(*node, [&](absl::string_view name, Callee& callee) {
         callee.calls += calls;
         if (--callee.unvisited_references == 0) ready.push_back(module.FindFunction(name));
@@ -121,7 +126,8 @@ double CountFlops(const Module& module, absl::Span<Node* const> nodes) {
   return flops;
 }
 
-void EstimateCosts(const Module& module, absl::Span<Node* const> nodes, const Target& target, TargetFit& fit) {
+void EstimateCosts(const Module& module, absl::Span<Node* const> nodes, const Target& target,
+                   TargetFit& fit) {
   Costs by_op;
   std::vector<std::pair<absl::string_view, double>> by_node;
   ForEachNodeRun(module, nodes, [&](const Node& node, double calls) {
@@ -152,7 +158,8 @@ TargetFit FindProblems(const Module& module, const Target& target) {
       }
       for (int index : target.VariableOperands(module, *node)) {
         const std::string operand = Quoted(Describe(*node->operand(index)).name);
-        fit.variable_operands.push_back(problem(absl::StrCat("operand ", index, ", ", operand, ", is not constant")));
+        fit.variable_operands.push_back(
+            problem(absl::StrCat("operand ", index, ", ", operand, ", is not constant")));
       }
     }
   }

@@ -13,7 +13,8 @@ std::vector<Inspection::Weight> LargestWeights(const Module& module, size_t most
 
 // These two count the work of `nodes`, of the main graph, and of the functions that they call.
 double CountFlops(const Module& module, absl::Span<Node* const> nodes);
-void EstimateCosts(const Module& module, absl::Span<Node* const> nodes, const Target& target, TargetFit& fit);
+void EstimateCosts(const Module& module, absl::Span<Node* const> nodes, const Target& target,
+                   TargetFit& fit);
 
 // A fit without its costs.
 TargetFit FindProblems(const Module& module, const Target& target);

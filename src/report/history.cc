@@ -28,7 +28,8 @@ void History::OnRewrite(const RewriteEvent& event) {
       pending_ = {&sample, function, &event.graph, first_id, event.matched[0], {}};
       for (const Value* output : event.root.outputs()) {
         if (output->uses().empty()) continue;
-        pending_->readers.emplace_back(output->uses().begin()->user(), output->uses().begin()->index());
+        pending_->readers.emplace_back(output->uses().begin()->user(),
+                                       output->uses().begin()->index());
       }
     }
   }
@@ -56,7 +57,8 @@ void History::OnRewrite(const RewriteEvent& event) {
 }
 
 const History::Era* History::EraOf(const Node& node, const std::vector<Era>& eras) {
-  const auto next = absl::c_partition_point(eras, [&](Era era) { return era.first_id <= node.id(); });
+  const auto next =
+      absl::c_partition_point(eras, [&](Era era) { return era.first_id <= node.id(); });
   return next == eras.begin() ? nullptr : &next[-1];
 }
 
@@ -64,7 +66,8 @@ void History::DrawOutcomeOfEdit() {
   const std::optional<PendingEdit> edit = std::exchange(pending_, std::nullopt);
   if (!edit) return;
   const Function* function = module_.FindFunction(edit->function);
-  if (edit->graph != (function != nullptr ? &function->body : &module_.graph)) return;  // It is gone.
+  if (edit->graph != (function != nullptr ? &function->body : &module_.graph))
+    return;  // It is gone.
 
   Nodes shown;
   Values results;
@@ -72,7 +75,8 @@ void History::DrawOutcomeOfEdit() {
     shown.push_back(edit->root);
     results = edit->root->outputs();
   }
-  for (uint32_t id = edit->first_id; id < edit->graph->id_bound(); ++id) shown.push_back(edit->graph->node(id));
+  for (uint32_t id = edit->first_id; id < edit->graph->id_bound(); ++id)
+    shown.push_back(edit->graph->node(id));
   for (const auto& [reader, index] : edit->readers) {
     if (index < reader->operand_count()) results.push_back(reader->operand(index));
   }

@@ -32,8 +32,8 @@ class History : public Observer {
   explicit History(const Module& module) : module_(module), functions_(module) {}
 
   void OnRewrite(const RewriteEvent& event) override;
-// Call it when the optimization has ended.
-void Finish() { DrawOutcomeOfEdit(); }
+  // Call it when the optimization has ended.
+  void Finish() { DrawOutcomeOfEdit(); }
 
   // Null for a rule that did not fire.
   const Sample* SampleOf(const std::string& rule) const;
@@ -66,11 +66,11 @@ void Finish() { DrawOutcomeOfEdit(); }
   void DrawOutcomeOfEdit();
 
   const Module& module_;
-FunctionNames functions_;
+  FunctionNames functions_;
   std::map<std::string, Sample> samples_;
   std::vector<Step> steps_;
   absl::flat_hash_map<std::string, std::vector<Era>> eras_;  // By function.
-std::optional<PendingEdit> pending_;
+  std::optional<PendingEdit> pending_;
 };
 
 }  // namespace graphrw

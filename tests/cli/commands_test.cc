@@ -107,7 +107,8 @@ TEST_F(Shell, RunReadsAndWritesArrays) {
 TEST_F(Shell, RulesAreListedAndChecked) {
   EXPECT_THAT(Output("graphrw rules list --disable drop-pass-through"),
               ContainsRegex("drop-pass-through +.off. These ops"));
-  EXPECT_THAT(Json("graphrw rules list --rules examples/my.rules")["rules"].dump(), HasSubstr("examples/my.rules:2"));
+  EXPECT_THAT(Json("graphrw rules list --rules examples/my.rules")["rules"].dump(),
+              HasSubstr("examples/my.rules:2"));
   EXPECT_EQ(Json("graphrw rules check examples/my.rules")["rules"].size(), 1);
   Put("wrong.rules", kWrongRule);
   const Finished wrong = Try("graphrw rules check wrong.rules");

@@ -80,7 +80,8 @@ TEST_F(Docs, CommandsRun) {
 TEST_F(Docs, ExamplesInTheHelpRun) {
   // The man page holds the examples of every command.
   const std::string examples = Output(R"(graphrw man | sed -n '/^\.EX/,/^\.EE/p')");
-  EXPECT_GE(RunCommands(absl::StrReplaceAll(examples, {{"\\&", ""}, {"\\-", "-"}, {"\\(aq", "'"}})), 15);
+  EXPECT_GE(RunCommands(absl::StrReplaceAll(examples, {{"\\&", ""}, {"\\-", "-"}, {"\\(aq", "'"}})),
+            15);
 }
 
 TEST_F(Docs, RulesTargetsAndGraphsLoad) {
@@ -92,7 +93,8 @@ TEST_F(Docs, RulesTargetsAndGraphsLoad) {
     if (language == "grw") Output("graphrw print block");
     if (language == "target") Output("graphrw inspect model.pb --target ./block");
     if (language == "rules") Output("graphrw rules list --rules block");
-    if (language == "rules" && absl::StrContains(text, " example ")) Output("graphrw rules check block");
+    if (language == "rules" && absl::StrContains(text, " example "))
+      Output("graphrw rules check block");
   }
   EXPECT_THAT(languages, testing::IsSupersetOf({"grw", "rules"}));
 }
@@ -104,7 +106,8 @@ TEST_F(Docs, SayWhatScramblingKeeps) {
 
 TEST_F(Docs, TheTransformsHaveTheRulesThatTheyName) {
   const std::string page = std::filesystem::absolute("docs/graph-transforms.md");
-  Output("graphrw rules list --disable $(grep -oE '`[a-z]+(-[a-z]+)+`' '" + page + "' | tr -d '`' | paste -sd,)");
+  Output("graphrw rules list --disable $(grep -oE '`[a-z]+(-[a-z]+)+`' '" + page +
+         "' | tr -d '`' | paste -sd,)");
 }
 
 }  // namespace
