@@ -93,7 +93,7 @@ absl::Status MappedFile::CheckUnchanged() const {
 void ExitWhenInputIsCutShort() {
   std::signal(SIGBUS, [](int) {
     constexpr absl::string_view kMessage =
-        "graphrw: an input file was cut short while it was being read\n";
+        "graphrw: error: an input file was cut short while it was being read\n";
     [[maybe_unused]] const ssize_t count = write(STDERR_FILENO, kMessage.data(), kMessage.size());
     _exit(1);
   });

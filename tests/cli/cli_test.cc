@@ -76,6 +76,15 @@ TEST_F(Shell, NoticesThatStdoutIsFull) {
   EXPECT_TRUE(Fails("graphrw print model.pb >/dev/full", 1, "cannot write to stdout"));
 }
 
+TEST_F(Shell, AnInputThatIsCutShortInUseEndsInAMessage) {
+  Put("large.grw", "AddV2(const f32[500000], const f32[500000])");
+  // The pipe holds the printer up in the first constant until the file has been emptied.
+  EXPECT_TRUE(Fails(R"(
+    graphrw convert large.grw large.pb
+    graphrw print --all large.pb | { head -c 1000; truncate -s 0 large.pb; cat; } >/dev/null)",
+                    1, "while it was being read"));
+}
+
 TEST_F(Shell, AModelCanGoThroughPipes) {
   Output("graphrw optimize model.pb -o small.pb");
   Output("cat model.pb | graphrw optimize /dev/stdin -o /dev/stdout | cmp - small.pb");
