@@ -62,6 +62,8 @@ absl::Status WriteBlocks(int file, const Rope& rope, bool is_seekable) {
     return absl::OkStatus();
   };
   if (!is_seekable || rope.size() < kSmallestSharedJob) return work();
+  // Reserving the blocks at once spares the file system doing so for each page. It is only a hint.
+  (void)!fallocate(file, FALLOC_FL_KEEP_SIZE, 0, rope.size());
   // The kernel takes one write to a file at a time, so one thread computes as the other writes.
   std::future<absl::Status> other = std::async(std::launch::async | std::launch::deferred, work);
   absl::Status status = work();

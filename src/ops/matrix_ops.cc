@@ -1,5 +1,6 @@
 // Matrix products.
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <string>
@@ -76,6 +77,26 @@ class Matrices {
   Tensor order_;
 };
 
+// One row times a matrix, which is read a band at a time: it may be a model's deferred weights.
+Tensor RowTimesMatrix(const Tensor& row, const Tensor& matrix, Ints shape) {
+  constexpr int64_t kBandElements = 8 << 10;
+  const int64_t columns = matrix.shape().back();
+  const int64_t band_rows = std::max<int64_t>(1, kBandElements / columns);
+  std::vector<float> band(band_rows * columns);
+  Tensor result = Tensor::Uninitialized(DType::kF32, std::move(shape));
+  Eigen::Map<Eigen::ArrayXf> sums(result.mutable_values<float>().data(), columns);
+  sums.setZero();
+  const absl::Span<const float> factors = row.values<float>();
+  for (int64_t first = 0; first < row.size(); first += band_rows) {
+    const int64_t count = std::min(band_rows, row.size() - first);
+    matrix.Read(first * columns, count * columns, band.data());
+    for (int64_t i = 0; i < count; ++i) {
+      sums += factors[first + i] * Eigen::Map<const Eigen::ArrayXf>(&band[i * columns], columns);
+    }
+  }
+  return result;
+}
+
 absl::StatusOr<Tensor> Multiply(const KernelContext& c) {
   const DType dtype = c.dtype(0);
   const DType asked = c.attr("Tout").as_type();
@@ -87,6 +108,10 @@ absl::StatusOr<Tensor> Multiply(const KernelContext& c) {
   const Ints batch(shape.begin(), shape.end() - 2);
   const int64_t depth = c.operand(0).shape().end()[IsTransposed(c, 0) ? -2 : -1];
   RETURN_IF_ERROR(c.CheckWork({Volume(shape), depth}));
+  if (dtype == DType::kF32 && c.operand(0).size() == depth && c.operand(1).rank() == 2 &&
+      !IsTransposed(c, 1)) {
+    return RowTimesMatrix(c.operand(0), c.operand(1), shape);
+  }
   const Matrices a(c.operand(0), IsTransposed(c, 0), batch);
   const Matrices b(c.operand(1), IsTransposed(c, 1), batch);
   ProductSize size = {a.extent(2), depth, b.extent(1)};
