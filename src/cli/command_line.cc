@@ -45,7 +45,7 @@ void AddNames(App& app, const std::string& flag, Strings& names, const char* hel
 
 // `take` gets both sides of NAME=VALUE, and tells whether the value is well formed.
 CLI::Option* AddAssignments(App& app, const std::string& flag, const char* form, const char* help,
-                            std::function<bool(std::string, std::string)> take) {
+                            const std::function<bool(std::string, std::string)>& take) {
   return AddRepeated(app, flag, form, help, [=](const std::string& text) {
     const size_t equals = text.find('=');
     if (equals == std::string::npos ||

@@ -87,7 +87,7 @@ TEST_F(Docs, ExamplesInTheHelpRun) {
 TEST_F(Docs, RulesTargetsAndGraphsLoad) {
   std::set<std::string> languages;
   for (const auto& [page, language, text] : AllBlocks()) {
-    SCOPED_TRACE(page + ":\n" + text);
+    SCOPED_TRACE(page);
     Put("block", text);
     languages.insert(language);
     if (language == "grw") Output("graphrw print block");

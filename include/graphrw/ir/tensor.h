@@ -51,7 +51,7 @@ class Tensor {
   static Tensor OfInts(DType dtype, Ints shape, absl::Span<const int64_t> values);
 
   template <typename T>
-  static Tensor Of(Ints shape, absl::Span<const T> stored) {
+  static Tensor Of(Ints shape, absl::Span<const T> stored) {  // NOLINT(performance-*): moved.
     return Copy(kDTypeOf<T>, std::move(shape),
                 {reinterpret_cast<const char*>(stored.data()), stored.size() * sizeof(T)});
   }
