@@ -111,7 +111,8 @@ MaybeInts SamePadding(absl::Span<const Slide> slides, const Shape& input) {
   Ints padding(2 * (slides.size() + 2));
   for (const Slide& slide : slides) {
     // With one tap or a stride of 1, the length does not matter.
-    const std::optional<int64_t> length = slide.stride == 1 || slide.window == 1 ? 1 : StaticValue(input.dim(slide.axis));
+    const std::optional<int64_t> length =
+        slide.stride == 1 || slide.window == 1 ? 1 : StaticValue(input.dim(slide.axis));
     if (!length) return std::nullopt;
     const int64_t rest = *length % slide.stride;
     const int64_t total = std::max<int64_t>(slide.window - (rest == 0 ? slide.stride : rest), 0);
@@ -172,12 +173,15 @@ MaybeInts WindowShape(const Node& y) {
 bool IsReadOnlyAtStrides(const Value& value, const Ints& strides) {
   constexpr int kMostReaders = 8;
   return value.use_count() <= kMostReaders && absl::c_all_of(value.uses(), [&](const Use& use) {
-    const Node& reader = *use.user();
-    if (!(reader.Is("Conv2D") || reader.Is("AvgPool")) || use.index() != 0 || ChannelAxis(reader) != -1) return false;
-    const auto slides = SlidesOf(reader, {1, 1, 1, 1});
-    return reader.attr("strides").as_ints() == absl::MakeConstSpan(strides) && PaddingOf(reader) == Ints(8) &&
-           absl::c_all_of(slides, [](const Slide& slide) { return slide.window == 1; });
-  });
+           const Node& reader = *use.user();
+           if (!(reader.Is("Conv2D") || reader.Is("AvgPool")) || use.index() != 0 ||
+               ChannelAxis(reader) != -1)
+             return false;
+           const auto slides = SlidesOf(reader, {1, 1, 1, 1});
+           return reader.attr("strides").as_ints() == absl::MakeConstSpan(strides) &&
+                  PaddingOf(reader) == Ints(8) &&
+                  absl::c_all_of(slides, [](const Slide& slide) { return slide.window == 1; });
+         });
 }
 
 MaybeInts CropsWithout(const Ints& crops, const Ints& paddings, const Ints& block) {
@@ -194,9 +198,30 @@ MaybeInts CropsWithout(const Ints& crops, const Ints& paddings, const Ints& bloc
   return rest;
 }
 
+// Those of the operands, then that of the output.
+std::vector<std::string> TermsOf(absl::string_view equation) {
+  return absl::StrSplit(absl::StrReplaceAll(equation, {{"->", ","}, {" ", ""}}), ',');
+}
+
+bool HasDistinctLabels(std::string labels) {
+  absl::c_sort(labels);
+  return absl::c_adjacent_find(labels) == labels.end();
+}
+
+std::optional<int64_t> SummedAxes(absl::string_view equation) {
+  const std::vector<std::string> terms = TermsOf(absl::StrReplaceAll(equation, {{"...", "."}}));
+  if (terms.size() != 3 || absl::StrContains(terms[1], '.')) return std::nullopt;
+  for (size_t count = 1; count <= std::min(terms[0].size(), terms[1].size()); ++count) {
+    const std::string kept = terms[0].substr(0, terms[0].size() - count);
+    const bool fits =
+        terms[0] == kept + terms[1].substr(0, count) && terms[2] == kept + terms[1].substr(count);
+    if (fits && HasDistinctLabels(kept + terms[1])) return count;
+  }
+  return std::nullopt;
+}
+
 MaybeInts ProductFlips(absl::string_view equation, int64_t x_rank, int64_t y_rank) {
-  std::vector<std::string> terms =
-      absl::StrSplit(absl::StrReplaceAll(equation, {{"->", ","}, {" ", ""}}), ',');
+  std::vector<std::string> terms = TermsOf(equation);
   if (terms.size() != 3 || x_rank < 2 || y_rank < 2) return std::nullopt;
   // The axes of an ellipsis get labels that no equation has, counted from the back.
   const std::array ranks = {x_rank, y_rank, std::max(x_rank, y_rank)};
@@ -205,10 +230,7 @@ MaybeInts ProductFlips(absl::string_view equation, int64_t x_rank, int64_t y_ran
     for (int64_t n = ranks[i] - (std::ssize(terms[i]) - 3); n > 0 && n < ' '; --n)
       labels += static_cast<char>(n);
     absl::StrReplaceAll({{"...", labels}}, &terms[i]);
-    std::string sorted = terms[i];
-    absl::c_sort(sorted);
-    if (std::ssize(sorted) != ranks[i] || absl::c_adjacent_find(sorted) != sorted.end())
-      return std::nullopt;
+    if (std::ssize(terms[i]) != ranks[i] || !HasDistinctLabels(terms[i])) return std::nullopt;
   }
   auto batch = [&](int i) { return absl::string_view(terms[i]).substr(0, ranks[i] - 2); };
   if (!absl::EndsWith(batch(2), batch(0)) || !absl::EndsWith(batch(2), batch(1)))
@@ -248,10 +270,15 @@ std::vector<Helper> LayerHelpers() {
       MakeHelper(
           "padding_mode(y, x, dilations, padding): VALID, SAME or EXPLICIT, for y to pad x so",
           PaddingMode),
-      MakeHelper("is_read_only_at_strides(x, strides): is each user a convolution or a pool of one tap with those?", IsReadOnlyAtStrides),
+      MakeHelper("is_read_only_at_strides(x, strides): is each user a convolution or a pool of one "
+                 "tap with those?",
+                 IsReadOnlyAtStrides),
       MakeHelper("crops_without(crops, paddings, block): the crops that are left if a Pad before "
                  "BatchToSpaceND goes",
                  CropsWithout),
+      MakeHelper("summed_axes(equation): over how many, if an Einsum sums the last axes of one "
+                 "operand with the first of the other",
+                 SummedAxes),
       MakeHelper("product_flips(equation, x_rank, y_rank): which operands a matrix product "
                  "transposes, if an Einsum is one",
                  ProductFlips),

@@ -82,7 +82,8 @@ bool HaveSameRows(const Shape& a, const Shape& b) { return a.dim(-1).SameAs(b.di
 
 bool KeepsRows(const Node& op, const Shape& input) {
   if (op.operand_count() == 0 || ChannelAxis(op) != -1) return false;
-  return input.rank() >= 2 && HaveSameRows(op.operand(0)->shape(), input);
+  // BiasAdd takes these ranks in every version.
+  return input.rank() >= 2 && input.rank() <= 5 && HaveSameRows(op.operand(0)->shape(), input);
 }
 
 std::optional<Tensor> BeneathReshape(const Tensor& c, const Value& reshaped) {
@@ -90,10 +91,14 @@ std::optional<Tensor> BeneathReshape(const Tensor& c, const Value& reshaped) {
   if (c.rank() == 0) return c;
   if (!BroadcastsInto(Shape::Of(c.shape()), reshaped.shape())) return std::nullopt;
   if (c.size() == 1) return c.Reshaped({});
-  const bool is_row = c.size() == c.shape().back();
-  const Shape& source = reshaped.producer()->operand(0)->shape();
-  return is_row && HaveSameRows(source, reshaped.shape()) ? std::optional(c.Reshaped({c.size()}))
-                                                          : std::nullopt;
+  // It must vary along all of the last axes, and those must be cut from the source's last one.
+  int64_t covered = 1;
+  for (int axis = -1; covered < c.size(); --axis) {
+    if (!reshaped.shape().dim(axis).Is(c.shape().end()[axis])) return std::nullopt;
+    covered *= c.shape().end()[axis];
+  }
+  const bool is_row = reshaped.producer()->operand(0)->shape().dim(-1).Is(c.size());
+  return is_row ? std::optional(c.Reshaped({c.size()})) : std::nullopt;
 }
 
 bool IsReshapedLater(const Value& value, const Shape& shape) {
