@@ -31,7 +31,10 @@ absl::Status CheckSignature(Op op, absl::Span<const Tensor> operands) {
       }
     }
     const DType dtype = operands[i].dtype();
-    if (wanted != DType::kUnknown && dtype != wanted) {
+    const bool is_bad_size = !IsSignedInteger(dtype) &&
+                             arg->type_attr != op.outputs()[0].type_attr &&
+                             DeterminesShape(op, arg->name);
+    if (is_bad_size || (wanted != DType::kUnknown && dtype != wanted)) {
       return Invalid("its operand '", arg->name, "' has the wrong type");
     }
     if (!operands[i].is_plain() && dtype != DType::kString) {

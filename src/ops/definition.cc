@@ -86,7 +86,7 @@ bool HasTrait(Op op, Trait trait) {
 
 bool DeterminesShape(Op op, absl::string_view input_name) {
   const ops::OpDefinition* definition = ops::FindDefinition(op);
-  if (definition == nullptr) return false;
+  if (definition == nullptr || definition->shape_inputs.empty()) return false;
   const auto names = absl::StrSplit(definition->shape_inputs, ' ', absl::SkipEmpty());
   return absl::c_linear_search(names, input_name);
 }

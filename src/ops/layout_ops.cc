@@ -235,7 +235,8 @@ Shape SpaceAndBatchShape(ShapeContext& c) {
   const Shape& input = c.shape(0);
   const std::optional<Dims> block = c.Vector(1);
   if (!input.has_rank()) return {};
-  if (!block) return Shape::OfRank(input.rank());
+  if (!c.Require(input.rank() > 0, "its operand is a scalar") || !block)
+    return Shape::OfRank(input.rank());
   const int axes = static_cast<int>(block->size());
   if (axes >= input.rank()) return c.Fail("the block has too many dimensions");
   const Dims margins = Margins(c, 2, axes);

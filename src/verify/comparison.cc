@@ -20,6 +20,9 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kHalfTolerance = 1e-2;
 constexpr size_t kRunCount = 2;
+// An error of up to this many tolerances passes if shaking the inputs by this share does as much.
+constexpr double kMostLeeway = 10;
+constexpr double kShake = 3e-5;
 
 // Tried in turn until the original has accepted enough of them.
 constexpr auto kTrials = std::to_array<InputOptions>({
@@ -97,6 +100,17 @@ bool IsInformative(const Tensor& tensor) {
   return false;
 }
 
+NamedTensors Shaken(NamedTensors inputs) {
+  std::mt19937 random;
+  for (auto& [name, tensor] : inputs) {
+    if (!IsFloating(tensor.dtype())) continue;
+    const absl::StatusOr<Tensor> factors = RandomTensor(tensor.dtype(), tensor.shape(), 1 - kShake, 1 + kShake, random);
+    if (!factors.ok()) continue;
+    tensor = Compute(Op::Named("Mul"), {}, {tensor, *factors}).value_or(Tensors{tensor})[0];
+  }
+  return inputs;
+}
+
 class Comparer {
  public:
   Comparer(const Module& expected, const Module& actual, const CompareOptions& options)
@@ -150,10 +164,17 @@ class Comparer {
     if (absl::IsUnimplemented(found.status()) || absl::IsResourceExhausted(found.status())) {
       return found.status();
     }
-    Record(inputs, [&](size_t i) {
-      if (!found.ok())
+    std::optional<std::vector<Tensor>> shaken;
+Record(inputs, [&](size_t i) {
+if (!found.ok())
         return Difference{kInfinity, absl::StrCat("it fails: ", found.status().message())};
-      return CompareTensors(wanted[i], (*found)[i], options_.tolerance, options_.least_magnitude);
+      auto compare = [&](const Tensor& tensor) { return CompareTensors(wanted[i], tensor, options_.tolerance, options_.least_magnitude); };
+Difference difference = compare((*found)[i]);
+if (difference.problem.empty() || difference.error > kMostLeeway * options_.tolerance) return difference;
+// A model that amplifies the least change of its inputs amplifies rounding too.
+if (!shaken) shaken = Evaluate(expected_, Shaken(inputs), names_, options_.evaluator).value_or(wanted);
+if (difference.error <= compare((*shaken)[i]).error) difference.problem.clear();
+return difference;
     });
     return absl::OkStatus();
   }
@@ -168,7 +189,7 @@ class Comparer {
     for (size_t i = 0; i < names_.size(); ++i) {
       Difference difference = difference_of(i);
       Difference& worst = comparison_.outputs[i].difference;
-      if (difference.error > worst.error) worst = std::move(difference);
+      if (difference.error > worst.error || !difference.problem.empty()) worst = std::move(difference);
     }
     if (!comparison_.same()) comparison_.failing_inputs = inputs;
   }

@@ -51,6 +51,13 @@ TEST(CompareModules, PassesRightOutputAndFailsOnAChangedMean) {
   EXPECT_FALSE(CompareModules(*changed, *optimized).value().same());
 }
 
+TEST(CompareModules, AllowsAnUnstableModelMoreRounding) {
+  const std::string steep = "x = f32[64]; Sin(Mul(x, 100.0))";
+  EXPECT_EQ(Problem(steep, "x = f32[64]; Sin(Mul(x, 100.0003))"), "");
+  EXPECT_NE(Problem(steep, "x = f32[64]; Sin(Mul(x, 100.002))"), "");
+  EXPECT_NE(Problem("x = f32[64]; Sin(x)", "x = f32[64]; Sin(Mul(x, 1.0003))"), "");
+}
+
 TEST(CompareModules, FindsWhatHoldsForOneSizeOnly) {
   EXPECT_THAT(Problem("x = f32[?,2]; Reshape(x, [-1])", "x = f32[?,2]; Reshape(x, [2])"),
               HasSubstr("it fails"));
