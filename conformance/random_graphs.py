@@ -83,6 +83,15 @@ def difference(expected: Result, actual: Result) -> str | None:
     return None
 
 
+def refuses_untaken_branch(g: Graph, message: str) -> bool:
+    """Does the loader refuse one of the graph's own ops, now that simplifying has shown it the operands' shapes?
+
+    Such an op raises whenever it runs, so the original works only while a Switch keeps it from running.
+    """
+    refused = re.search(r"does not load: .* for '\{\{node (\w+)}} = (\w+)\[", message)
+    return refused is not None and "Switch(" in str(g) and f"{refused[1]} = {refused[2]}(" in str(g)
+
+
 class TensorFlow:
     """A worker process, which is started again when a kernel has ended it."""
 
@@ -208,8 +217,18 @@ class Batch:
         actual = self.run_original(case, case.fetches, [case.feeds[0] or {}], grappler=True)[0]
         return difference(case.expected[0], actual) is not None
 
+    def is_right_without_onednn(self, case: Case, feed: Feed, expected: Result) -> bool:
+        """Only for an empty feed. Inlining hands a function's ops to oneDNN, which never had them."""
+        if all(x.size for x in feed.values()):
+            return False
+        arguments = self.folder / "once.pb", [(case.fetches, [feed])], [[False]], False
+        results = self.campaign.workers[False].call(random_oracle.run_together, *arguments)
+        return results is not None and difference(expected, results[0][0]) is None
+
     def excuse(self, case: Case, feed: Feed, expected: Result, actual: Result, grappler: bool) -> str | None:
-        """Why a difference breaks no promise, if it does not."""
+        """The kind under which a difference is counted rather than reported, if it is of a known one."""
+        if isinstance(actual, str) and refuses_untaken_branch(case.graph, actual):
+            return "KNOWN FAULT: feeds on outputs that do not load, for an invalid op in a branch that is not taken"
         if grappler and self.grappler_fails(case):
             return "differences where a default session gets the original wrong too"
         if grappler and any(all(part in str(case.graph) for part in parts) for parts in MISFUSED):
@@ -218,6 +237,8 @@ class Batch:
             return "differences where switching oneDNN changes the original too"
         if isinstance(expected, str) or isinstance(actual, str):
             return None
+        if self.tensorflow.onednn and not grappler and self.is_right_without_onednn(case, feed, expected):
+            return "differences on empty tensors, whose shapes oneDNN's kernels get wrong"
         numbers = np.random.default_rng(0)
 
         def nudge(x: np.ndarray) -> np.ndarray:

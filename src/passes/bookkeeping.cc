@@ -208,7 +208,8 @@ std::vector<Node*> EvidentOutputs(const Module& module) {
   for (Node* node : nodes) {
     bool is_read = false;
     node->ForEachSuccessor([&](const Node* next) {
-      is_read = is_read || (next != graph.sink() && purposes.Of(*next) != kSummarizing);
+      const bool only_fetches = next == graph.sink() || next->Is("_Retval");
+      is_read = is_read || (!only_fetches && purposes.Of(*next) != kSummarizing);
     });
     const uint8_t origin = origins[node->id()];
     if (is_read || node->output_count() == 0 || IsFlow(*node, "Switch") ||

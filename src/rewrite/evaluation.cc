@@ -179,6 +179,11 @@ Term Evaluate(const Expression& expression, const Environment& environment) {
       return environment.variables[expression.index];
     case Expression::kWrittenByTf1:
       return environment.module->versions.producer < kFirstTf2Producer;
+    case Expression::kInFunction: {
+      const Graph& main = environment.module->graph;
+      const Node* root = environment.root;
+      return root != nullptr && (root->id() >= main.id_bound() || main.node(root->id()) != root);
+    }
     case Expression::kAttribute: {
       const Value* value = operand(0).ToValue();
       return value != nullptr ? Term(value->producer()->attr(expression.name)) : Term();

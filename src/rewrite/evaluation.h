@@ -14,6 +14,7 @@ struct Environment {
   const Module* module = nullptr;
   // Without one, an op has a result only where it folds.
   Rewriter* rewriter = nullptr;
+  const Node* root = nullptr;
 };
 
 // An op over constants is folded at once; any other is built.

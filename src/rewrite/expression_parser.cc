@@ -298,6 +298,7 @@ class ExpressionParser {
       }
       if (name.text == "written_by_tf1")
         return ExpressionOf(Expression::kWrittenByTf1, Term::kBool);
+      if (name.text == "in_function") return ExpressionOf(Expression::kInFunction, Term::kBool);
       if (auto dtype = ParseDType(name.text)) return Literal(AttrValue(*dtype), Term::kType);
       return lexer_.Error(name, absl::StrCat(Quoted(name.text), " is not bound"));
     }

@@ -38,7 +38,7 @@ class Matcher {
   // The nodes that ops of the pattern matched, each once, the root first.
   absl::Span<Node* const> nodes() const { return nodes_; }
   Environment environment(Rewriter* rewriter = nullptr) const {
-    return {variables_, &module_, rewriter};
+    return {variables_, &module_, rewriter, nodes().empty() ? nullptr : nodes()[0]};
   }
   // Evaluates conditions and binds `let` variables in turn, until one fails.
   bool Holds(absl::Span<const Step> steps, Rewriter* rewriter = nullptr);

@@ -42,6 +42,7 @@ struct Expression {
     kLiteral,
     kVariable,      // Variable `index`.
     kWrittenByTf1,  // Did TensorFlow 1 write the model?
+    kInFunction,    // Does the root lie in the body of a function?
     kAttribute,     // `name` of the producer of operands[0].
     kPort,          // Output `index` of the producer of operands[0].
     kList,

@@ -138,6 +138,8 @@ constexpr absl::string_view kTrainingGraph = R"(
 TEST(Interface, PicksTheEvidentOutputs) {
   EXPECT_THAT(Select(kTrainingGraph).interface.outputs, ElementsAre("y"));
   EXPECT_THAT(Select("top = TopKV2(f32[5], 2)").interface.outputs, ElementsAre("top", "top:1"));
+  EXPECT_THAT(Select("y = Neg(f32[]); r = _Retval(y) {index = 0}").interface.outputs,
+              ElementsAre("y"));
   EXPECT_THAT(Select("a = 1; b = Neg(2)").interface.outputs, ElementsAre("b"));
 }
 
