@@ -104,6 +104,9 @@ Drawing Draw(absl::Span<Node* const> nodes, absl::Span<Value* const> results) {
   for (const Value* result : results) {
     if (result != nullptr) box_of(*result);
   }
+  for (const Node* node : nodes.subspan(0, kMostBoxes / 2)) {
+    if (!node->is_erased() && node->output_count() > 0) box_of(*node->output());
+  }
   for (size_t user = 0; user < shown.size(); ++user) {
     if (drawing.boxes[user].is_context) continue;
     for (const Value* operand : shown[user]->operands()) {

@@ -24,7 +24,7 @@ struct Drawing {
   int left_out = 0;  // Operands for which there was no room.
 };
 
-// Those of `nodes` that are nearest to `results`, and the values that they read.
+// `results`, as many of `nodes` as fit, and the values that those read.
 Drawing Draw(absl::Span<Node* const> nodes, absl::Span<Value* const> results);
 
 // Data flows downward. page.html styles it.

@@ -14,7 +14,7 @@ bool IsConstant(const Node* node) { return node->Is("Const"); }
 }  // namespace
 
 void History::OnRewrite(const RewriteEvent& event) {
-  DrawOutcomeOfEdit();
+  DrawOutcomeOfEdit(event.built);
   const std::string& function = functions_.Of(event.graph);
   uint32_t first_id = event.graph.id_bound();
   for (const Node* node : event.built) first_id = std::min(first_id, node->id());
@@ -62,12 +62,12 @@ const History::Era* History::EraOf(const Node& node, const std::vector<Era>& era
   return next == eras.begin() ? nullptr : &next[-1];
 }
 
-void History::DrawOutcomeOfEdit() {
+void History::DrawOutcomeOfEdit(absl::Span<Node* const> later) {
   const std::optional<PendingEdit> edit = std::exchange(pending_, std::nullopt);
   if (!edit) return;
   const Function* function = module_.FindFunction(edit->function);
-  if (edit->graph != (function != nullptr ? &function->body : &module_.graph))
-    return;  // It is gone.
+  const bool is_gone = edit->graph != (function != nullptr ? &function->body : &module_.graph);
+  if (is_gone) return;
 
   Nodes shown;
   Values results;
@@ -75,8 +75,11 @@ void History::DrawOutcomeOfEdit() {
     shown.push_back(edit->root);
     results = edit->root->outputs();
   }
-  for (uint32_t id = edit->first_id; id < edit->graph->id_bound(); ++id)
-    shown.push_back(edit->graph->node(id));
+  for (uint32_t id = edit->first_id; id < edit->graph->id_bound(); ++id) {
+    Node* node = edit->graph->node(id);
+    if (!later.empty() && node == later[0]) break;
+    if (!node->is_erased()) shown.push_back(node);
+  }
   for (const auto& [reader, index] : edit->readers) {
     if (index < reader->operand_count()) results.push_back(reader->operand(index));
   }

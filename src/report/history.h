@@ -33,7 +33,7 @@ class History : public Observer {
 
   void OnRewrite(const RewriteEvent& event) override;
   // Call it when the optimization has ended.
-  void Finish() { DrawOutcomeOfEdit(); }
+  void Finish() { DrawOutcomeOfEdit({}); }
 
   // Null for a rule that did not fire.
   const Sample* SampleOf(const std::string& rule) const;
@@ -63,7 +63,8 @@ class History : public Observer {
   };
 
   static const Era* EraOf(const Node& node, const std::vector<Era>& eras);
-  void DrawOutcomeOfEdit();
+  // `later` are the nodes that the next rewrite has built since.
+  void DrawOutcomeOfEdit(absl::Span<Node* const> later);
 
   const Module& module_;
   FunctionNames functions_;
