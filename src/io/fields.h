@@ -160,8 +160,17 @@ inline constexpr Tag kAnyValue = BytesTag(2);
 }  // namespace collection_def
 
 namespace variable_def {
+inline constexpr Tag kName = BytesTag(1);
 inline constexpr Tag kInitializer = BytesTag(2);
+inline constexpr Tag kPart = BytesTag(4);
 }  // namespace variable_def
+
+namespace variable_part {
+inline constexpr Tag kWholeName = BytesTag(1);
+inline constexpr Tag kWholeShape = BytesTag(2);
+inline constexpr Tag kOffset = BytesTag(3);
+inline constexpr Tag kShape = BytesTag(4);
+}  // namespace variable_part
 
 namespace signature_def {
 inline constexpr Tag kInput = BytesTag(1);

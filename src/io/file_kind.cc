@@ -8,6 +8,7 @@
 #include "io/fields.h"
 #include "io/file.h"
 #include "io/table.h"
+#include "passes/freeze.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -114,7 +115,7 @@ absl::Status RefuseLfsPointer(absl::string_view bytes) {
 
 absl::StatusOr<FileKind> IdentifyModel(absl::string_view bytes) {
   // A graph's names and weights may look like anything.
-  if (StartsWithNode(bytes) && !IsText(bytes)) return IdentifyWire(bytes);
+  if (StartsWithNode(bytes)) return IdentifyWire(bytes);
   RETURN_IF_ERROR(RefuseLfsPointer(bytes));
   for (const Magic& magic : kOtherFormats) {
     const absl::string_view there = absl::ClippedSubstr(bytes, magic.offset);
@@ -124,9 +125,7 @@ absl::StatusOr<FileKind> IdentifyModel(absl::string_view bytes) {
       return Invalid(magic.verdict);
     }
   }
-  if (IsTable(bytes)) {
-    return Invalid("it holds a checkpoint's variables but no graph; give the .meta file");
-  }
+  if (IsTable(bytes)) return Unsupported(kVersion1Checkpoint);
   ASSIGN_OR_RETURN(const absl::string_view text, WithoutByteOrderMark(bytes));
   return IsText(text) ? IdentifyText(text) : IdentifyWire(bytes);
 }

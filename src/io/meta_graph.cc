@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
 #include "io/attr_proto.h"
 #include "io/fields.h"
 #include "io/graph_def.h"
@@ -83,6 +84,25 @@ absl::StatusOr<Signature> DecodeSignature(absl::string_view name, absl::string_v
   }
   RETURN_IF_ERROR(field.status());
   return signature;
+}
+
+absl::StatusOr<MetaGraph::Variable> DecodeVariable(absl::string_view message) {
+  const absl::string_view tensor = BytesField(message, variable_def::kName);
+  const absl::string_view part = BytesField(message, variable_def::kPart);
+  MetaGraph::Variable variable{std::string(tensor), std::string(ParseTensorName(tensor).node), ""};
+  if (part.empty()) return variable;
+  std::vector<int64_t> whole;
+  std::vector<int64_t> starts;
+  std::vector<int64_t> lengths;
+  RETURN_IF_ERROR(ReadVarints(BytesField(part, variable_part::kWholeShape), whole));
+  RETURN_IF_ERROR(ReadVarints(BytesField(part, variable_part::kOffset), starts));
+  RETURN_IF_ERROR(ReadVarints(BytesField(part, variable_part::kShape), lengths));
+  variable.key = std::string(BytesField(part, variable_part::kWholeName));
+  variable.slice = absl::StrJoin(whole, " ");
+  for (size_t axis = 0; axis < std::min(starts.size(), lengths.size()); ++axis) {
+    absl::StrAppend(&variable.slice, axis == 0 ? " " : ":", starts[axis], ",", lengths[axis]);
+  }
+  return variable;
 }
 
 class Encoder {
@@ -256,6 +276,9 @@ absl::StatusOr<MetaGraph> DecodeMetaGraph(absl::string_view message) {
   }
   for (absl::string_view op : items("table_initializer", collection_def::kNodes)) {
     meta.local_initializers.emplace_back(op);
+  }
+  for (absl::string_view variable : items("variables", collection_def::kBytes)) {
+    ASSIGN_OR_RETURN(meta.variables.emplace_back(), DecodeVariable(variable));
   }
   for (absl::string_view variable : items("local_variables", collection_def::kBytes)) {
     meta.local_initializers.emplace_back(BytesField(variable, variable_def::kInitializer));

@@ -12,9 +12,18 @@
 namespace graphrw {
 
 struct MetaGraph {
+  // A variable, and its place in a checkpoint as a CheckpointReader takes it.
+  struct Variable {
+    std::string tensor;
+    std::string key;
+    std::string slice;
+  };
+
   absl::string_view graph;  // A GraphDef.
   std::vector<std::string> tags;
   std::string restore_op;
+  // Where there is no restore op, a loader restores these.
+  std::vector<Variable> variables;
   // What a SavedModel's loader runs after restoring.
   std::vector<std::string> main_ops;
   // What the user of a checkpoint runs after restoring.

@@ -23,6 +23,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string ExtensionOf(const std::string& path) {
+  return absl::AsciiStrToLower(fs::path(path).extension().string());
+}
+
 absl::StatusOr<StoredModel> Parse(const std::string& name, FileKind kind, Owner owner,
                                   const ReadOptions& options) {
   std::string text;
@@ -47,7 +51,14 @@ absl::StatusOr<StoredModel> Parse(const std::string& name, FileKind kind, Owner 
   StoredModel model;
   if (kind.syntax == FileKind::kTextForm) {
     model.format = Format::kTextForm;
-    ASSIGN_OR_RETURN(model.module, ParseModule(kind.content, name));
+    auto module = ParseModule(kind.content, name);
+    if (!module.ok()) {
+      return ExtensionOf(name) == ".grw"
+                 ? module.status()
+                 : Invalid(module.status().message(),
+                           " (it is not a GraphDef, so it was read as .grw text)");
+    }
+    model.module = *std::move(module);
     return model;
   }
   model.format = kind.syntax == FileKind::kWire ? Format::kBinaryGraph : Format::kTextGraph;
@@ -111,10 +122,6 @@ absl::StatusOr<Rope> EncodeGraph(const StoredModel& model, Format format,
   ASSIGN_OR_RETURN(const std::string printed, GraphToText(out.rope().Flatten()));
   text.Append(printed);
   return text;
-}
-
-std::string ExtensionOf(const std::string& path) {
-  return absl::AsciiStrToLower(fs::path(path).extension().string());
 }
 
 // A graph under such a name would mislead, or take the place of a part of another model.

@@ -69,6 +69,7 @@ absl::StatusOr<MetaGraph> ChooseMetaGraph(absl::string_view message,
   std::set<std::string> wanted(tags.begin(), tags.end());
   if (tags.empty()) wanted = {"serve"};
   std::vector<std::string> choices;
+  std::optional<MetaGraph> untagged;  // A TensorFlow Hub module serves with it.
   for (absl::string_view encoded : all) {
     ASSIGN_OR_RETURN(MetaGraph meta, DecodeMetaGraph(encoded));
     if ((tags.empty() && all.size() == 1) ||
@@ -76,8 +77,10 @@ absl::StatusOr<MetaGraph> ChooseMetaGraph(absl::string_view message,
       return meta;
     }
     choices.push_back(Quoted(absl::StrJoin(meta.tags, ",")));
+    if (meta.tags.empty()) untagged = std::move(meta);
   }
   if (all.empty()) return Invalid("it holds no graph");
+  if (tags.empty() && untagged) return *std::move(untagged);
   return Invalid("it has no graph tagged ", Quoted(absl::StrJoin(wanted, ",")),
                  "; choose one with --tags: ", absl::StrJoin(choices, ", "));
 }
@@ -181,8 +184,12 @@ absl::StatusOr<std::string> FindGraphFile(const std::string& path) {
   }
   const std::string extension = fs::path(path).extension().string();
   const bool is_part = extension == ".index" || absl::StartsWith(extension, ".data-");
-  const std::string meta = path.substr(0, path.size() - (is_part ? extension.size() : 0)) + ".meta";
-  return (is_part || !fs::exists(path, ignored)) && IsFile(meta) ? meta : path;
+  if (!is_part && fs::exists(path, ignored)) return path;
+  const std::string prefix = path.substr(0, path.size() - (is_part ? extension.size() : 0));
+  if (IsFile(prefix + ".meta")) return prefix + ".meta";
+  if (!IsFile(prefix + ".index")) return path;
+  return Invalid(path, ": this checkpoint has no .meta file, so it holds no graph; load it into ",
+                 "its model and export a SavedModel");
 }
 
 absl::StatusOr<StoredModel> ReadSavedModel(const std::string& path, absl::string_view message,

@@ -63,6 +63,8 @@ class Builder {
     use_.read_checkpoint = read_checkpoint;
     if (!meta.restore_op.empty()) {
       ASSIGN_OR_RETURN(use_.restore, FindNode(saved_names_, meta.restore_op, "its restore op"));
+    } else if (!meta.variables.empty()) {
+      ASSIGN_OR_RETURN(use_.restore, AddRestoreOp(meta.variables));
     }
     const bool is_served = model_.format == Format::kSavedModel;
     for (const std::string& name : is_served ? meta.main_ops : meta.local_initializers) {
@@ -109,6 +111,25 @@ class Builder {
     Value* value = node->output(ParseTensorName(tensor).port);
     const auto fed = placeholders_.find(value);
     return fed != placeholders_.end() ? fed->second : value;
+  }
+
+  absl::StatusOr<Node*> AddRestoreOp(const std::vector<MetaGraph::Variable>& variables) {
+    auto text = [&](const std::string& value) {
+      return graph_.AddConstant(Tensor::Strings({1}, {value}));
+    };
+    Node* group = graph_.AddBare(Op::Named("NoOp"), {}, {});
+    for (const MetaGraph::Variable& variable : variables) {
+      ASSIGN_OR_RETURN(Value * handle, FindValue(saved_names_, variable.tensor, "a variable"));
+      const DType dtype = handle->producer()->attr("dtype").as_type();
+      ASSIGN_OR_RETURN(
+          const Node* saved,
+          graph_.Add(Op::Named("RestoreV2"), {text(""), text(variable.key), text(variable.slice)},
+                     {{"dtypes", AttrValue::TypeList({dtype})}}));
+      const Op assign = Op::Named(handle->is_reference() ? "Assign" : "AssignVariableOp");
+      ASSIGN_OR_RETURN(Node * writer, graph_.Add(assign, {handle, saved->output()}));
+      graph_.AddControl(group, writer);
+    }
+    return group;
   }
 
   // A node that has the name already gives it up, unless it is of the interface too.

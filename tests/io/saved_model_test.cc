@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "io/bundle.h"
+#include "io/fields.h"
 #include "io/model_file.h"
 #include "io/scratch_folder.h"
 #include "ir/text_form.h"
@@ -62,6 +63,20 @@ TEST_F(Checkpoint, IsFrozenAndFoundByAnyOfItsNames) {
   EXPECT_ERROR(ReadModel(kCheckpoint, {.outputs = {"all_row"}}), "did you mean 'all_rows'");
 }
 
+TEST_F(Checkpoint, IsRestoredByItsVariablesNamesWhereItHasNoSaver) {
+  const std::string path = Copy("checkpoint") + "/model.meta";
+  const ReadOptions options = {.outputs = {"all_columns", "all_words"}};
+  const std::string expected = PrintModule(*ReadModel(path, options).value().module);
+  const std::string original = Contents(path);
+  std::string without_saver;
+  for (FieldReader field(original); field.Next();) {
+    if (field.tag() != meta_graph::kSaver) field.AppendTo(without_saver);
+  }
+  ASSERT_LT(without_saver.size(), original.size());
+  Overwrite(path, without_saver);
+  EXPECT_EQ(PrintModule(*ReadModel(path, options).value().module), expected);
+}
+
 TEST_F(Checkpoint, NamesTheFileThatIsMissingOrDamaged) {
   const std::string prefix = Copy("checkpoint") + "/model";
   const std::string shard = prefix + ".data-00001-of-00002";
@@ -84,6 +99,8 @@ TEST_F(Checkpoint, NamesTheFileThatIsMissingOrDamaged) {
   EXPECT_ERROR(ReadModel(prefix), ".index: the checkpoint's index is missing");
   Overwrite(prefix, index);
   EXPECT_ERROR(ReadModel(prefix + ".meta"), "version 1 checkpoint");
+  EXPECT_ERROR(ReadModel(prefix), "version 1 checkpoint");
+  EXPECT_ERROR(ReadModel("tests/io/data/counter/variables/variables"), "has no .meta file");
 }
 
 using SavedModel = InScratchFolder;
