@@ -37,6 +37,8 @@ struct OpSet {
   }
 };
 
+struct NamedExpression;
+
 struct Expression {
   enum Form {
     kLiteral,
@@ -62,11 +64,16 @@ struct Expression {
   int depth = 0;
   std::vector<Expression> operands;
   // A new node's attributes. One without a name is a value, whose producer's are copied.
-  std::vector<std::pair<absl::string_view, Expression>> attrs;
+  std::vector<NamedExpression> attrs;
   absl::string_view name;
   Term literal;
   const Helper* helper = nullptr;
   std::optional<Op> op;
+};
+
+struct NamedExpression {
+  absl::string_view name;
+  Expression value;
 };
 
 // `if expression`, or `let variable = expression`.
