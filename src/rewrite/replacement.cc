@@ -63,6 +63,7 @@ class Rewriter::Replacement {
     if (const char* reason = CheckValues()) return Outcome::Declined(reason);
     if (const char* reason = CheckDevices()) return Outcome::Declined(reason);
     DropUnusedBuilt();
+    if (BuiltReadsRoot()) return Outcome::Declined("the result reads the root that it replaces");
     if (!TargetAllowsBuilt()) return Outcome::Declined("the target does not run the result");
     if (GrowsTooMuch()) {
       return Outcome::Declined("the result would make the file too much larger");
@@ -130,6 +131,13 @@ class Rewriter::Replacement {
         graph_.Erase(*node);
     }
     std::erase_if(built_, std::mem_fn(&Node::is_erased));
+  }
+
+  bool BuiltReadsRoot() const {
+    return absl::c_any_of(built_, [&](const Node* node) {
+      return absl::c_any_of(node->operand_uses(),
+                            [&](const Use& use) { return use.value()->producer() == &root_; });
+    });
   }
 
   bool TargetAllowsBuilt() const {

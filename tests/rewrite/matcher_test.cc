@@ -109,6 +109,8 @@ TEST(Matcher, ReportsWhatTheRewriterRefuses) {
             "the target does not run the result");
   EXPECT_EQ(Verdict("Sin(x) => Mul(x, 0.5)", "y = Sin(c64[2])"), "the result cannot be built");
   EXPECT_EQ(Verdict("s: Sin(x) => s", "y = Sin(f32[2])"), "the result is the root itself");
+  EXPECT_EQ(Verdict("s: Sin(x) => Abs(s)", "y = Sin(f32[2])"),
+            "the result reads the root that it replaces");
 }
 
 TEST(Expressions, Evaluate) {
