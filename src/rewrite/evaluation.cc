@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "ops/definition.h"
 #include "rewrite/folder.h"
 #include "rewrite/rewriter.h"
 
@@ -87,21 +88,14 @@ DType TypeOf(const Term& term) {
   return term.ToTensor() != nullptr ? term.ToTensor()->dtype() : DType::kUnknown;
 }
 
-// The argument of `op` that operand `index` of `count` belongs to; the first list takes the spare.
-const ArgSignature* ArgumentAt(Op op, size_t index, size_t count) {
-  const auto inputs = op.inputs();
-  const size_t list = absl::c_find_if(inputs, std::mem_fn(&ArgSignature::is_list)) - inputs.begin();
-  if (index > list) index = std::max(list, inputs.size() - std::min(inputs.size(), count - index));
-  return index < inputs.size() ? &inputs[index] : nullptr;
-}
-
 // The type that a literal must have as operand `index`; kUnknown where any will do.
-DType TypeWanted(Op op, const Terms& operands, size_t index) {
-  const ArgSignature* arg = ArgumentAt(op, index, operands.size());
+DType TypeWanted(Op op, const Terms& operands, int index) {
+  const int count = static_cast<int>(operands.size());
+  const ArgSignature* arg = ops::InputAt(op, index, count);
   if (arg == nullptr || arg->type_attr.empty())
     return arg != nullptr ? arg->dtype : DType::kUnknown;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const ArgSignature* other = ArgumentAt(op, i, operands.size());
+  for (int i = 0; i < count; ++i) {
+    const ArgSignature* other = ops::InputAt(op, i, count);
     const bool same_type = other != nullptr && other->type_attr == arg->type_attr;
     if (same_type && TypeOf(operands[i]) != DType::kUnknown) return TypeOf(operands[i]);
   }
@@ -145,7 +139,7 @@ Term Build(const Expression& expression, const Environment& environment) {
   absl::InlinedVector<Tensor, 4> constants;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].ToValue() == nullptr && operands[i].ToTensor() == nullptr) {
-      operands[i] = ToOperand(operands[i], TypeWanted(op, operands, i));
+      operands[i] = ToOperand(operands[i], TypeWanted(op, operands, static_cast<int>(i)));
       if (!operands[i].exists()) return {};
     }
     if (constants.size() == i && operands[i].ToTensor() != nullptr)

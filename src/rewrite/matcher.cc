@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/text_form.h"
 #include "ops/inference.h"
+#include "rewrite/twins.h"
 #include "support/names.h"
 
 namespace graphrw {
@@ -36,11 +37,6 @@ bool GrowsBroadcast(const Value& value, const Node* user) {
   if (!HasTrait(user->op(), kBinaryElementwise)) return false;
   const Shape& other = user->operand(user->operand(0) == &value ? 1 : 0)->shape();
   return !BroadcastsInto(value.shape(), other);
-}
-
-bool Commutes(const Node& node) {
-  return node.operand_count() == 2 && HasTrait(node.op(), kCommutative) &&
-         node.operand(0)->dtype() != DType::kString && node.operand(0) != node.operand(1);
 }
 
 }  // namespace
@@ -214,7 +210,8 @@ bool Matcher::SolveOp(const Goal& goal) {
   ++progress_;
   Goal operands = {Goal::kOperands, &pattern, nullptr, node, goal.frame, goal.next};
   bool solved = SolveOperands(operands);
-  if (!solved && pattern.parts.size() == 2 && Commutes(*node)) {
+  if (!solved && pattern.parts.size() == 2 && Commutes(*node) &&
+      node->operand(0) != node->operand(1)) {
     operands.is_swapped = true;
     solved = SolveOperands(operands);
   }

@@ -325,33 +325,30 @@ class Rewriter::Replacement {
     return anchors;
   }
 
+  // The first nodes to do work wait for the lost guards, and so all the others do.
+  bool MustWait(Node& node) const {
+    if (IsConstant(node)) return givers_.Contains(&node);
+    // A carrier may pass an old value on beside the new ones.
+    if (&node == heir_ && node.Is("IdentityN")) return true;
+    return absl::c_none_of(node.operand_uses(), [&](const Use& use) {
+      return IsBuilt(use.value()) && use.value()->constant() == nullptr;
+    });
+  }
+
   void AddControls(const Nodes& anchors) {
     if (anchors.empty() && !frame_.exists()) return;
+    auto wait = [&](Node* node) {
+      for (Node* anchor : anchors) graph_.AddControl(node, anchor);
+    };
     Node* frame = nullptr;
-    for (size_t i = 0; i < built_.size(); ++i) {  // NOLINT(modernize-loop-convert): it may grow.
-      Node* node = built_[i];
+    for (Node* node : std::vector(built_)) {  // A copy, since the frame's anchor may join them.
       if (anchors_built_.Contains(node)) continue;
-      const bool is_source = node->operand_count() == 0 && node->control_count() == 0;
-      // The first nodes to do work wait, and so all the others do.
-      auto follows_work = [&](const Use& use) {
-        return IsBuilt(use.value()) && use.value()->constant() == nullptr;
-      };
-      const bool waits = IsConstant(*node) ? givers_.Contains(node) || node == heir_
-                         : node == heir_ && node->Is("IdentityN")
-                             ? true
-                             : absl::c_none_of(node->operand_uses(), follows_work);
-      if (waits) {
-        for (Node* anchor : anchors) graph_.AddControl(node, anchor);
-      }
-      if (is_source && node->control_count() == 0 && frame_.exists()) {
-        if (frame == nullptr) frame = AnchorOf(frame_);
-        graph_.AddControl(node, frame);
-      }
+      if (MustWait(*node)) wait(node);
+      if (node->operand_count() + node->control_count() > 0 || !frame_.exists()) continue;
+      if (frame == nullptr) frame = AnchorOf(frame_);
+      graph_.AddControl(node, frame);
     }
-    if (heir_ != nullptr || !PassesOnOldValue()) return;
-    root_.ForEachSuccessor([&](Node* user) {
-      for (Node* anchor : anchors) graph_.AddControl(user, anchor);
-    });
+    if (heir_ == nullptr && PassesOnOldValue()) root_.ForEachSuccessor(wait);
   }
 
   void Commit() {

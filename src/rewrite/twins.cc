@@ -12,11 +12,6 @@ namespace {
 // Looking through this many users costs less than one miss in a large hash table.
 constexpr int kFewUsers = 8;
 
-bool Commutes(const Node& node) {
-  return node.operand_count() == 2 && HasTrait(node.op(), kCommutative) &&
-         node.operand(0)->dtype() != DType::kString;
-}
-
 // Has `b` each attribute of `a`, if only by default?
 bool HasAttrsOf(const Node& a, const Node& b) {
   return absl::c_all_of(a.attrs().all(), [&](const Attr& attr) {
@@ -58,6 +53,11 @@ size_t HashOf(const Node& node) {
 }
 
 }  // namespace
+
+bool Commutes(const Node& node) {
+  return node.operand_count() == 2 && HasTrait(node.op(), kCommutative) &&
+         node.operand(0)->dtype() != DType::kString;
+}
 
 Node* Twins::Find(Node& node, const Worklist& worklist) {
   auto is_twin = [&](const Node& other) {

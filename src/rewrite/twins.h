@@ -10,6 +10,9 @@
 
 namespace graphrw {
 
+// Would it compute the same with its two operands swapped?
+bool Commutes(const Node& node);
+
 class Twins {
  public:
   // A node that is not waiting in `worklist`, with the op, attributes, edges and device of `node`,
