@@ -64,7 +64,7 @@ void PrintSignature(const Inspection::Signature& signature) {
 void PrintFit(const TargetFit& fit, bool shows_all) {
   auto problem_row = [](const TargetFit::Problem& problem) -> Row {
     return {Where(problem.place), problem.op,
-            problem.reason + (problem.is_lowered ? " (optimize rewrites it)" : "")};
+            problem.reason + (problem.is_lowered ? " (the target lowers this form)" : "")};
   };
   auto cost_row = [&](const TargetFit::Part& part) -> Row {
     return {absl::StrFormat("%.1f%%", 100 * part.cost / fit.cost), Scaled(part.cost, ""),
@@ -72,9 +72,12 @@ void PrintFit(const TargetFit& fit, bool shows_all) {
   };
   const size_t most = Limit(kShortList, shows_all);
   if (fit.unsupported.empty()) PrintHeading("Every node runs on " + fit.target);
-  PrintSection(absl::StrCat(Counted(fit.unsupported.size(), "node"), " will not run on ",
-                            fit.target, " as they are"),
+  PrintSection(absl::StrCat("Without optimizing, ", Counted(fit.unsupported.size(), "node"),
+                            " will not run on ", fit.target),
                fit.unsupported, most, "lll", problem_row);
+  if (!fit.unsupported.empty()) {
+    PrintLine("  `graphrw optimize` with this target removes or lowers those that it can.");
+  }
   PrintSection("Operands that must be constant on " + fit.target, fit.variable_operands, most,
                "lll", problem_row);
   PrintSection(absl::StrCat("Estimated cost by op, of ", Scaled(fit.cost, ""), " multiply-adds"),
