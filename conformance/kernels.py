@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-
 from command import output_of
 from op_case import OpCase, add_constant, empty_graph
 from op_cases import FLOATS
@@ -68,7 +67,7 @@ def evaluate(binary: Path, case: OpCase, folder: Path) -> list[np.ndarray] | Non
     outputs = []
     for name in names:
         command: list[str | Path] = [binary, "run", folder / "case.pb", "--outputs", name, "-o", folder / "y.npy"]
-        if subprocess.run(command, capture_output=True).returncode == 1:
+        if subprocess.run(command, capture_output=True, check=False).returncode == 1:
             return None
         outputs.append(np.load(folder / "y.npy"))
     return outputs
@@ -95,6 +94,8 @@ def check_kernels(binary: Path, cases: list[OpCase], folder: Path) -> list[str]:
                 faults += [f"{case}: {problem}" for problem in problems if problem]
     faults += [f"{op}: most cases were declined" for op in declined if declined[op] > max(2 * compared[op], 5)]
     refused = len(cases) - compared.total() - declined.total()
-    print(f"kernels: {compared.total()} results of {len(compared)} ops and {refused} errors compared; declined", end=" ")
+    print(
+        f"kernels: {compared.total()} results of {len(compared)} ops and {refused} errors compared; declined", end=" "
+    )
     print(", ".join(f"{count} {op}" for op, count in declined.most_common()) or "none")
     return faults

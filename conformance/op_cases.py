@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-
 from op_case import OpCase
 
 FLOATS = [np.float32, np.float32, np.float64, np.float16, tf.bfloat16.as_numpy_dtype]

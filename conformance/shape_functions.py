@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-
 from command import output_of
 from op_case import OpCase, add_constant, add_identity, add_placeholder, empty_graph
 from op_cases import Draw
@@ -118,7 +117,7 @@ def run_each(graph: tf.GraphDef, outputs: list[list[str]]) -> list[list[list[int
 
 def check_programs(binary: Path, count: int, draw: Draw, folder: Path) -> list[str]:
     """The optimizer folds what inference proves, so a false claim changes a result."""
-    outputs = []
+    outputs: list[tf.Tensor] = []
     with tf.Graph().as_default() as graph:
         x = tf.placeholder(tf.float32, [None, None, 6], name="x")
         while len(outputs) < count:
