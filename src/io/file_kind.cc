@@ -93,7 +93,7 @@ absl::StatusOr<FileKind> IdentifyWire(absl::string_view bytes) {
   if (!FirstField(FirstField(bytes, saved_model::kMetaGraph), meta_graph::kGraph).empty()) {
     return kind(MessageType::kSavedModel);
   }
-  const auto first_tag = static_cast<Tag>(bytes[0]);
+  const Tag first_tag = static_cast<uint8_t>(bytes[0]);
   if (first_tag == graph_def::kNode || first_tag == graph_def::kLibrary ||
       first_tag == graph_def::kVersions) {
     return kind(MessageType::kGraph);

@@ -31,7 +31,7 @@ absl::Status AtNode(absl::string_view name, const absl::Status& status) {
 
 void ImportContext::Declare(FunctionSignature signature) {
   const absl::string_view name = signature.name;
-  if (signature.is_concrete) signatures_.emplace(name, std::move(signature));
+  if (signature.is_concrete) signatures_[name] = std::move(signature);
 }
 
 const FunctionSignature* ImportContext::CalleeOf(Op op) const {
