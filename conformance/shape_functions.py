@@ -117,7 +117,7 @@ def run_each(graph: tf.GraphDef, outputs: list[list[str]]) -> list[list[list[int
 
 def check_programs(binary: Path, count: int, draw: Draw, folder: Path) -> list[str]:
     """The optimizer folds what inference proves, so a false claim changes a result."""
-    outputs: list[tf.Tensor] = []
+    outputs: list[list[str]] = []
     with tf.Graph().as_default() as graph:
         x = tf.placeholder(tf.float32, [None, None, 6], name="x")
         while len(outputs) < count:

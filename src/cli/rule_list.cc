@@ -97,7 +97,8 @@ absl::Status PrintRulePage() {
   Write("\n## Helpers\n\n| Helper | Gives |\n|---|---|\n");
   for (const Helper& helper : BuiltInHelpers()) {
     // Operators have a name only.
-    if (helper.doc != helper.name) Write(absl::StrCat("| `", absl::StrReplaceAll(helper.doc, {{"): ", ")` | "}}), " |\n"));
+    if (helper.doc != helper.name)
+      Write(absl::StrCat("| `", absl::StrReplaceAll(helper.doc, {{"): ", ")` | "}}), " |\n"));
   }
   return absl::OkStatus();
 }
