@@ -29,9 +29,10 @@ from random_seeds import Seed, load_seeds, plant
 BATCH_SIZE = 40
 SETTINGS = [("portable", False), ("portable", True), ("tensorflow", False), ("tensorflow", True), ("onednn", True)]
 TOLERANCE = 1e-4
-# What Grappler fuses wrongly wherever it sees it: a batch norm of another layout than its convolution, and a product
-# over no columns. An original may escape that through a control edge or a call that the optimizer removes.
-MISFUSED = [("Conv2D", "FusedBatchNorm", "NCHW"), ("MatMul", "f32[0,")]
+# What Grappler fuses wrongly wherever it sees it: a bias or a batch norm of another layout than its convolution, a
+# product over no columns, and a batch norm that divides by zero. An original may escape that through a control edge or
+# a call that the optimizer removes.
+MISFUSED = [("Conv2D", "NCHW"), ("MatMul", "f32[0,"), ("FusedBatchNorm", "epsilon = 0.0,")]
 
 
 def generate(number: int, seeds: list[Seed]) -> Graph:

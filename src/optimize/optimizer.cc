@@ -54,6 +54,26 @@ absl::Status RunToFixpoint(Session& session, std::vector<const Rule*> rules,
   }
 }
 
+// A size that only an erased op implied can hide that two dimensions are equal, which optimizing
+// the output would then find. So the rules also get the shapes that follow from their own result.
+absl::Status Simplify(Session& session, const std::vector<const Rule*>& rules,
+                      const OptimizerOptions& options) {
+  // The rare gain is not worth another sweep over a huge graph.
+  constexpr size_t kMostNodesInferredAgain = 20'000;
+  while (true) {
+    const int64_t before = session.rewrites_left;
+    RETURN_IF_ERROR(RunToFixpoint(session, rules, options));
+    if (session.rewrites_left == before || session.rewrites_left <= 0 ||
+        session.module.graph.node_count() > kMostNodesInferredAgain) {
+      return absl::OkStatus();
+    }
+    for (Graph* graph : session.module.Graphs()) {
+      ForgetShapes(*graph);
+      InferShapes(*graph);
+    }
+  }
+}
+
 std::vector<const Rule*> RulesToRun(const RuleSet& rules, bool is_lowering) {
   auto is_wanted = [&](const Rule& rule) {
     if (rule.stage != Rule::kAlways) return is_lowering == (rule.stage == Rule::kLower);
@@ -80,7 +100,7 @@ absl::StatusOr<Firings> Optimize(Module& module, const RuleSet& rules,
                                  const OptimizerOptions& options) {
   RemoveUnusedFunctions(module);
   Session session = StartSession(module, rules, options);
-  RETURN_IF_ERROR(RunToFixpoint(session, RulesToRun(rules, false), options));
+  RETURN_IF_ERROR(Simplify(session, RulesToRun(rules, false), options));
   session.is_lowering = true;
   RETURN_IF_ERROR(RunToFixpoint(session, RulesToRun(rules, true), options));
   ExposeFedPorts(module.graph);

@@ -111,12 +111,13 @@ void CallEdit::FinishFunction(Function& function, bool has_results) const {
     DropControlSuccessors(parameter);
   }
   EraseWhere(function.parameters, drops_argument_);
-  const std::vector<Node*> nodes = body.SortedNodes();
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    const bool is_idle = (*node)->Is("_Arg") || !rewriter_.calls().HasEffects(**node);
-    if (!is_idle || (*node)->is_pinned() || !(*node)->is_unused()) continue;
-    std::vector<Function*> callees = rewriter_.calls().CalleesOf(**node);
-    body.Erase(*node);
+  std::vector<Node*> nodes = body.SortedNodes();
+  absl::c_reverse(nodes);
+  for (Node* node : nodes) {
+    const bool is_idle = node->Is("_Arg") || !rewriter_.calls().HasEffects(*node);
+    if (!is_idle || node->is_pinned() || !node->is_unused()) continue;
+    std::vector<Function*> callees = rewriter_.calls().CalleesOf(*node);
+    body.Erase(node);
     rewriter_.calls().DropReferences(std::move(callees));
   }
   InferShapes(body);

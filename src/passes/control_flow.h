@@ -15,6 +15,9 @@ std::vector<Rule> ControlFlowRules();
 // shapes of every graph must have been inferred. Returns whether anything changed.
 bool RefineShapesAcrossFunctions(Module& module);
 
+// Forgets all that was inferred of the values in `graph`.
+void ForgetShapes(Graph& graph);
+
 // Erases the functions that the main graph does not reach, and their gradients.
 void RemoveUnusedFunctions(Module& module);
 

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "ir/text_form.h"
 #include "ops/inference.h"
+#include "passes/control_flow.h"
 #include "passes/frames.h"
 #include "passes/interface.h"
 #include "support/lexer.h"
@@ -109,7 +110,7 @@ class Feeder {
       if (feed.value != old) replaced.emplace_back(old->producer(), feed.value->producer());
     }
     for (const auto& [old, replacement] : replaced) RETURN_IF_ERROR(Retire(old, replacement));
-    if (infers) ForgetShapes();
+    if (infers) ForgetShapes(graph_);  // They were inferred from values that are now fed.
     DropRecordedShapes(graph_, std::move(changed));
     return absl::OkStatus();
   }
@@ -181,16 +182,6 @@ class Feeder {
       graph_.AddControl(successor, replacement);
     }
     return absl::OkStatus();
-  }
-
-  // They were inferred from values that are now fed.
-  void ForgetShapes() {
-    for (const Node* node : graph_.AllNodes()) {
-      for (Value* value : node->outputs()) {
-        if (value->constant() == nullptr) value->set_shape({});
-        value->set_contents({});
-      }
-    }
   }
 
   Graph& graph_;

@@ -4,6 +4,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "ir/calls.h"
 #include "ops/inference.h"
 #include "passes/congruence.h"
 #include "passes/control_flow_rules.h"
@@ -104,8 +105,9 @@ Outcome MergeEqualInFrame(Node& condition, Rewriter& rewriter) {
   return Outcome::Applied();
 }
 
-// The nodes that read, in some way, a value that is dead once the loop has ended.
-absl::flat_hash_set<const Node*> BodyOf(const Frame& frame) {
+// The nodes that read, in some way, a value that is dead once the loop has ended. A session may
+// inline a call or a branch, whose parts then do not all read it.
+absl::flat_hash_set<const Node*> BodyOf(const Frame& frame, const Module& module) {
   absl::flat_hash_set<const Node*> body;
   std::vector<const Value*> pending;
   for (const Frame::Variable& variable : frame.variables)
@@ -114,7 +116,8 @@ absl::flat_hash_set<const Node*> BodyOf(const Frame& frame) {
     const Value* value = pending.back();
     pending.pop_back();
     for (const Use& use : value->uses()) {
-      if (IsMerge(*use.user()) || !body.insert(use.user()).second) continue;
+      if (IsMerge(*use.user()) || FindCallSite(module, *use.user())) continue;
+      if (!body.insert(use.user()).second) continue;
       absl::c_copy(use.user()->outputs(), std::back_inserter(pending));
     }
   }
@@ -124,7 +127,7 @@ absl::flat_hash_set<const Node*> BodyOf(const Frame& frame) {
 Outcome DropPivot(Node& condition, Rewriter& rewriter) {
   const std::optional<Frame> frame = FrameOf(condition);
   if (!frame || frame->head == nullptr) return Outcome::Declined(kOddLoop);
-  const absl::flat_hash_set<const Node*> body = BodyOf(*frame);
+  const absl::flat_hash_set<const Node*> body = BodyOf(*frame, rewriter.module());
   auto is_in_body = [&](const Use& use) { return body.contains(use.user()); };
   auto may_run_again = [&](const Use& edge) {
     const Node& node = *edge.user();
@@ -222,9 +225,10 @@ Outcome ReadArrayFromTensor(Node& read, Rewriter& rewriter) {
   }
   Node* entered = BuildPassThrough(rewriter, {rows}, {rows->dtype()});
   for (Node* control : awaited) graph.AddControl(entered, control);
-  for (auto enter = enters.rbegin(); enter != enters.rend(); ++enter) {
-    const Attrs attrs = (*enter)->attrs().Without("_class").Without("_output_shapes");
-    entered = *rewriter.Build((*enter)->op(), entered->outputs(), attrs);
+  absl::c_reverse(enters);
+  for (const Node* enter : enters) {
+    const Attrs attrs = enter->attrs().Without("_class").Without("_output_shapes");
+    entered = *rewriter.Build(enter->op(), entered->outputs(), attrs);
   }
   Value* axis = rewriter.BuildConstant(Tensor::Splat(DType::kI32, {}, 0));
   graph.AddControl(axis->producer(), AnchorOf(rewriter, read.operand(1), DType::kI32));
@@ -293,7 +297,11 @@ std::vector<Rule> FrameRules() {
           .law = "A constant need not wait for a loop's condition if all that reads it does.",
           .location = kLocation,
           .roots = OpsNamed({"LoopCond"}),
-          .examples = {{loop("", "Exp(a)")}, {loop("", "Const(^i) {value = [1.0, 2.0]}"), false}},
+          .examples = {{loop("", "Exp(a)")},
+                       {"function g(b: f32) { [1.0, 2.0] } " +
+                            loop("", "PartitionedCall(a, ^i) {f = g}"),
+                        false},
+                       {loop("", "Const(^i) {value = [1.0, 2.0]}"), false}},
           .apply = DropPivot,
       },
       {

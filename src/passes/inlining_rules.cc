@@ -71,11 +71,10 @@ Outcome Inline(Node& call, const Function& function, int first_argument, Rewrite
   }
   std::erase_if(nodes, [](const Node* node) { return node->Is("_Arg"); });
   std::vector<bool> is_last_effect(function.body.id_bound());
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    const uint32_t id = (*node)->id();
-    if (!is_awaited[id] && !calls.HasEffects(**node)) continue;
-    is_last_effect[id] = !is_awaited[id];
-    (*node)->ForEachPredecessor([&](const Node* from) { is_awaited[from->id()] = true; });
+  for (const Node* node : std::vector(nodes.rbegin(), nodes.rend())) {
+    if (!is_awaited[node->id()] && !calls.HasEffects(*node)) continue;
+    is_last_effect[node->id()] = !is_awaited[node->id()];
+    node->ForEachPredecessor([&](const Node* from) { is_awaited[from->id()] = true; });
   }
 
   Splice splice(rewriter, call, function, first_argument);

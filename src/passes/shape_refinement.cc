@@ -246,6 +246,15 @@ std::tuple<int64_t, int64_t, int64_t> Knowledge(const Module& module) {
 
 }  // namespace
 
+void ForgetShapes(Graph& graph) {
+  for (const Node* node : graph.AllNodes()) {
+    for (Value* value : node->outputs()) {
+      if (value->constant() == nullptr) value->set_shape({});
+      value->set_contents({});
+    }
+  }
+}
+
 bool RefineShapesAcrossFunctions(Module& module) {
   bool has_loop = false;
   for (uint32_t id = 0; id < module.graph.id_bound() && !has_loop; ++id) {

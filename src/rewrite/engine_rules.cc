@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
+#include "ir/calls.h"
 #include "rewrite/folder.h"
 #include "rewrite/rewriter.h"
 
@@ -31,7 +32,9 @@ Outcome SimplifyControlEdges(Node& node, Rewriter& rewriter) {
 
   // The sink's operands are fetched one at a time, so none of them stands for an edge.
   absl::flat_hash_set<const Node*> upstream;
-  for (Value* operand : is_sink ? Values() : node.operands()) {
+  // Nor does one of a call's: a session may inline it, and start each part of it on its own.
+  const bool waits_for_operands = !is_sink && !FindCallSite(rewriter.module(), node);
+  for (Value* operand : waits_for_operands ? node.operands() : Values()) {
     upstream.insert({operand->producer(), rewriter.guards().Of(*operand).node});
   }
   auto is_needless = [&](const Node& control) {

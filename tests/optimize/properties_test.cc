@@ -84,6 +84,11 @@ TEST(Properties, ASecondRunChangesNothing) {
   }
 }
 
+TEST(Properties, ASizeThatOnlyAnErasedOpImpliedHidesNothing) {
+  EXPECT_TRUE(SameModule(*Optimized("x = f32[?,5]; Exp(Select(bool[1,5]{true}, x, x))"),
+                         "x = f32[?,5]; Exp(x)"));
+}
+
 TEST(Properties, AShuffledWorklistGivesAnEquivalentGraph) {
   for (uint32_t seed = 0; seed < kGraphCount; ++seed) {
     const std::string text = RandomGraph(seed);
