@@ -64,9 +64,9 @@ Dim Dim::DividedBy(const Dim& divisor) const {
 std::string Dim::ToString() const {
   if (!known_) return "?";
   std::string text = factor_ == 1 && !is_static() ? "" : absl::StrCat(factor_);
-  for (auto symbol = symbols_.rbegin(); symbol != symbols_.rend(); ++symbol) {
-    if (*symbol != 0) absl::StrAppend(&text, text.empty() ? "s" : "*s", *symbol);
-  }
+  std::for_each(symbols_.rbegin(), symbols_.rend(), [&](uint32_t symbol) {
+    if (symbol != 0) absl::StrAppend(&text, text.empty() ? "s" : "*s", symbol);
+  });
   return text;
 }
 

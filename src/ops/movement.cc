@@ -15,7 +15,8 @@ void CopyEvery(const char* source, int64_t stride, int64_t count, char* out) {
   if (constexpr int64_t kMany = 64 / kWidth; stride == 0 && count >= kMany) {
     std::array<char, 64> many;
     for (int64_t i = 0; i < kMany; ++i) std::memcpy(&many[i * kWidth], source, kWidth);
-    for (; count >= kMany; count -= kMany, out += many.size()) std::memcpy(out, many.data(), many.size());
+    for (; count >= kMany; count -= kMany, out += many.size())
+      std::memcpy(out, many.data(), many.size());
   }
   for (int64_t i = 0; i < count; ++i) {
     std::memcpy(out + i * kWidth, source + i * stride * int64_t{kWidth}, kWidth);

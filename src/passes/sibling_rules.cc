@@ -140,7 +140,8 @@ Outcome MergeSiblings(Node& root, Rewriter& rewriter) {
     if (chain && AreAlike(*first, *chain)) chains.push_back(*chain);
   }
   // Two convolutions can run side by side, which measures as fast as one and a split.
-  if (chains.size() < (root.Is("Conv2D") ? 3 : 2)) return Outcome::Declined("too few layers like it read its input");
+  if (chains.size() < (root.Is("Conv2D") ? 3 : 2))
+    return Outcome::Declined("too few layers like it read its input");
   absl::c_sort(chains,
                [](const Chain& a, const Chain& b) { return a.layer->id() < b.layer->id(); });
 
@@ -261,10 +262,11 @@ std::vector<Rule> SiblingRules() {
           .examples =
               {{"x = f32[?,3]; Mul(BiasAdd(MatMul(x, const f32[3,2]), const f32[2]), "
                 "BiasAdd(MatMul(x, const f32[3,2]), const f32[2]))"},
-               {"x = f32[?,2,2,3]; a = Conv2D(x, const f32[1,1,3,2]) {strides = [1,1,1,1], padding = \"SAME\"};"
-"b = Conv2D(x, const f32[1,1,3,4]) {strides = [1,1,1,1], padding = \"SAME\"};"
-"c = Conv2D(x, const f32[1,1,3,1]) {strides = [1,1,1,1], padding = \"SAME\"};"
-"ConcatV2(Relu(a), x, Relu(b), Relu(c), 3)"},
+               {"x = f32[?,2,2,3]; a = Conv2D(x, const f32[1,1,3,2]) {strides = [1,1,1,1], padding "
+                "= \"SAME\"};"
+                "b = Conv2D(x, const f32[1,1,3,4]) {strides = [1,1,1,1], padding = \"SAME\"};"
+                "c = Conv2D(x, const f32[1,1,3,1]) {strides = [1,1,1,1], padding = \"SAME\"};"
+                "ConcatV2(Relu(a), x, Relu(b), Relu(c), 3)"},
                {"x = f32[?,3]; Mul(Relu(MatMul(x, const f32[3,2])), Tanh(MatMul(x, const "
                 "f32[3,2])))",
                 false},

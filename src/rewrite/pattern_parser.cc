@@ -269,7 +269,7 @@ OpSet RootsOf(const Pattern& pattern) {
   if (pattern.form == Pattern::kNamed) return RootsOf(pattern.named->body);
   OpSet roots;
   for (const Pattern& part : pattern.parts) {
-    const OpSet of_part = RootsOf(part);
+    OpSet of_part = RootsOf(part);
     // One part decides a conjunction: by having roots. One decides a choice by having none.
     if (of_part.empty() == (pattern.form == Pattern::kEither)) return of_part;
     roots.Add(of_part);

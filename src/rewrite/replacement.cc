@@ -126,10 +126,9 @@ class Rewriter::Replacement {
     for (const Value* value : values_) {
       if (value != nullptr) givers_.Insert(value->producer());
     }
-    for (auto node = built_.rbegin(); node != built_.rend(); ++node) {
-      if ((*node)->is_unused() && (*node)->is_pure() && !givers_.Contains(*node))
-        graph_.Erase(*node);
-    }
+    std::for_each(built_.rbegin(), built_.rend(), [&](Node* node) {
+      if (node->is_unused() && node->is_pure() && !givers_.Contains(node)) graph_.Erase(node);
+    });
     std::erase_if(built_, std::mem_fn(&Node::is_erased));
   }
 

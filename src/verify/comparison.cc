@@ -104,7 +104,8 @@ NamedTensors Shaken(NamedTensors inputs) {
   std::mt19937 random;
   for (auto& [name, tensor] : inputs) {
     if (!IsFloating(tensor.dtype())) continue;
-    const absl::StatusOr<Tensor> factors = RandomTensor(tensor.dtype(), tensor.shape(), 1 - kShake, 1 + kShake, random);
+    const absl::StatusOr<Tensor> factors =
+        RandomTensor(tensor.dtype(), tensor.shape(), 1 - kShake, 1 + kShake, random);
     if (!factors.ok()) continue;
     tensor = Compute(Op::Named("Mul"), {}, {tensor, *factors}).value_or(Tensors{tensor})[0];
   }
@@ -165,16 +166,20 @@ class Comparer {
       return found.status();
     }
     std::optional<std::vector<Tensor>> shaken;
-Record(inputs, [&](size_t i) {
-if (!found.ok())
+    Record(inputs, [&](size_t i) {
+      if (!found.ok())
         return Difference{kInfinity, absl::StrCat("it fails: ", found.status().message())};
-      auto compare = [&](const Tensor& tensor) { return CompareTensors(wanted[i], tensor, options_.tolerance, options_.least_magnitude); };
-Difference difference = compare((*found)[i]);
-if (difference.problem.empty() || difference.error > kMostLeeway * options_.tolerance) return difference;
-// A model that amplifies the least change of its inputs amplifies rounding too.
-if (!shaken) shaken = Evaluate(expected_, Shaken(inputs), names_, options_.evaluator).value_or(wanted);
-if (difference.error <= compare((*shaken)[i]).error) difference.problem.clear();
-return difference;
+      auto compare = [&](const Tensor& tensor) {
+        return CompareTensors(wanted[i], tensor, options_.tolerance, options_.least_magnitude);
+      };
+      Difference difference = compare((*found)[i]);
+      if (difference.problem.empty() || difference.error > kMostLeeway * options_.tolerance)
+        return difference;
+      // A model that amplifies the least change of its inputs amplifies rounding too.
+      if (!shaken)
+        shaken = Evaluate(expected_, Shaken(inputs), names_, options_.evaluator).value_or(wanted);
+      if (difference.error <= compare((*shaken)[i]).error) difference.problem.clear();
+      return difference;
     });
     return absl::OkStatus();
   }
@@ -189,7 +194,8 @@ return difference;
     for (size_t i = 0; i < names_.size(); ++i) {
       Difference difference = difference_of(i);
       Difference& worst = comparison_.outputs[i].difference;
-      if (difference.error > worst.error || !difference.problem.empty()) worst = std::move(difference);
+      if (difference.error > worst.error || !difference.problem.empty())
+        worst = std::move(difference);
     }
     if (!comparison_.same()) comparison_.failing_inputs = inputs;
   }
