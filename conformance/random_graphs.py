@@ -236,10 +236,10 @@ class Batch:
             return "differences where a default session's fusions are known to be wrong"
         if difference(expected, self.run_original(case, case.fetches, [feed], onednn=not self.tensorflow.onednn)[0]):
             return "differences where switching oneDNN changes the original too"
-        if isinstance(expected, str) or isinstance(actual, str):
-            return None
         if self.tensorflow.onednn and not grappler and self.is_right_without_onednn(case, feed, expected):
             return "differences on empty tensors, whose shapes oneDNN's kernels get wrong"
+        if isinstance(expected, str) or isinstance(actual, str):
+            return None
         numbers = np.random.default_rng(0)
 
         def nudge(x: np.ndarray) -> np.ndarray:
