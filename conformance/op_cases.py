@@ -11,6 +11,10 @@ FLOATS = [np.float32, np.float32, np.float64, np.float16, tf.bfloat16.as_numpy_d
 INTEGERS = [np.int32, np.int32, np.int64, np.int8, np.int16, np.uint8, np.uint16, np.uint32, np.uint64]
 REALS = FLOATS + INTEGERS
 MOVABLE = [np.float32, np.int32, np.int64, np.float16, np.uint8, np.bool_, np.complex128, object]
+ROUNDED_FUNCTIONS = (
+    "Reciprocal Inv Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh "
+    "Erf Erfc Elu Selu Sigmoid Softplus Softsign"
+)
 EDGE_FLOATS = [0.0, -0.0, 1, -1, 0.5, 1.5, 2.5, -2.5, 6, np.inf, -np.inf, np.nan, 1e-3, 300, -300, 60000]
 
 
@@ -78,14 +82,11 @@ type Family = Callable[[Draw], Iterator[OpCase]]
 
 
 def unary(d: Draw) -> Iterator[OpCase]:
-    for op in "Neg Abs Sign Square Relu Relu6 Invert ZerosLike OnesLike Identity".split():
+    for op in ["Neg", "Abs", "Sign", "Square", "Relu", "Relu6", "Invert", "ZerosLike", "OnesLike", "Identity"]:
         yield OpCase(op, [d.array(d.pick(REALS), d.shape(), edges=0.3)])
-    for op in "Floor Ceil Round Rint IsNan IsInf IsFinite".split():
+    for op in ["Floor", "Ceil", "Round", "Rint", "IsNan", "IsInf", "IsFinite"]:
         yield OpCase(op, [d.array(d.pick(FLOATS), d.shape(), edges=0.3)])
-    for op in (
-        "Reciprocal Inv Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh "
-        "Erf Erfc Elu Selu Sigmoid Softplus Softsign"
-    ).split():
+    for op in ROUNDED_FUNCTIONS.split():
         yield OpCase(op, [d.array(d.pick(FLOATS), d.shape(), edges=0.3)], exact=False)
     floats = d.array(d.pick(FLOATS), d.shape(), edges=d.pick([0, 0.3]))
     yield OpCase("LeakyRelu", [floats], {"alpha": d.pick([0.2, 0.0, 2.0, -0.3])})
@@ -103,19 +104,30 @@ def binary(d: Draw) -> Iterator[OpCase]:
         dtype, shape, edges = d.pick(dtypes), d.shape(), d.pick([0, 0.3])
         return [d.array(dtype, d.broadcastable(shape), edges) for _ in range(2)]
 
-    for op in "AddV2 Sub Mul Maximum Minimum SquaredDifference Less LessEqual Greater GreaterEqual".split():
+    for op in [
+        "AddV2",
+        "Sub",
+        "Mul",
+        "Maximum",
+        "Minimum",
+        "SquaredDifference",
+        "Less",
+        "LessEqual",
+        "Greater",
+        "GreaterEqual",
+    ]:
         yield OpCase(op, pair(REALS))
-    for op in "Div FloorDiv FloorMod Mod TruncateMod".split():
+    for op in ["Div", "FloorDiv", "FloorMod", "Mod", "TruncateMod"]:
         yield OpCase(op, pair(REALS))
-    for op in "TruncateDiv BitwiseAnd BitwiseOr BitwiseXor".split():
+    for op in ["TruncateDiv", "BitwiseAnd", "BitwiseOr", "BitwiseXor"]:
         yield OpCase(op, pair(INTEGERS))
-    for op in "RealDiv DivNoNan MulNoNan Xdivy".split():
+    for op in ["RealDiv", "DivNoNan", "MulNoNan", "Xdivy"]:
         yield OpCase(op, pair(FLOATS))
-    for op in "Xlogy Atan2".split():
+    for op in ["Xlogy", "Atan2"]:
         yield OpCase(op, pair(FLOATS), exact=False)
-    for op in "Equal NotEqual Add".split():
+    for op in ["Equal", "NotEqual", "Add"]:
         yield OpCase(op, pair([*REALS, np.bool_, object, object]))
-    for op in "LogicalAnd LogicalOr".split():
+    for op in ["LogicalAnd", "LogicalOr"]:
         yield OpCase(op, pair([np.bool_]))
     yield OpCase("Pow", pair(REALS), exact=False)
     dtype, shape = d.pick(REALS), d.shape()
@@ -130,7 +142,7 @@ def binary(d: Draw) -> Iterator[OpCase]:
 
 def shapes(d: Draw) -> Iterator[OpCase]:
     x = d.data()
-    for op in "Shape Size Rank".split():
+    for op in ["Shape", "Size", "Rank"]:
         yield OpCase(op, [x])
     yield OpCase("ShapeN", [[x, d.like(x, d.shape())]], {"out_type": tf.int64.as_datatype_enum})
     for _ in range(4):
@@ -244,15 +256,15 @@ def indexing(d: Draw) -> Iterator[OpCase]:
 
 
 def reductions(d: Draw) -> Iterator[OpCase]:
-    for op in "Sum Prod Mean Max Min All Any".split():
+    for op in ["Sum", "Prod", "Mean", "Max", "Min", "All", "Any"]:
         dtype = np.bool_ if op in ("All", "Any") else d.pick(REALS)
         x = d.array(dtype, d.shape(0, 3), edges=d.pick([0, 0, 0.2]))
         axes = d.index(d.axis(x.ndim) if d.chance(0.2) else [d.axis(x.ndim) for _ in range(d.integer(0, 2))])
         yield OpCase(op, [x, axes], {"keep_dims": d.chance()}, exact=False)
     x = d.array(d.pick(REALS), d.shape(1), edges=d.pick([0, 0.2]))
-    for op in "Cumsum Cumprod".split():
+    for op in ["Cumsum", "Cumprod"]:
         yield OpCase(op, [x, d.index(d.axis(x.ndim))], {"exclusive": d.chance(), "reverse": d.chance()}, exact=False)
-    for op in "ArgMax ArgMin".split():
+    for op in ["ArgMax", "ArgMin"]:
         yield OpCase(op, [x, d.index(d.axis(x.ndim))])
     yield OpCase("TopKV2", [x, np.int32(d.integer(0, x.shape[-1] + 1))])
 
@@ -270,7 +282,7 @@ def products(d: Draw) -> Iterator[OpCase]:
         operands = [d.array(np.float32, a), d.array(np.float32, b), [d.array(np.float32, [b[0 if flips[1] else 1]])]]
         yield OpCase("_FusedMatMul", operands, transposes | steps, exact=False)
     batch = d.shape(0, 2)
-    for op in "BatchMatMul BatchMatMulV2".split():
+    for op in ["BatchMatMul", "BatchMatMulV2"]:
         operands = [d.array(dtype, d.broadcastable(batch) + [extent % 5 for extent in m]) for m in (a, b)]
         yield OpCase(op, operands, {"adj_x": flips[0], "adj_y": flips[1]}, exact=False)
     equation = d.pick(["ab,bc->ac", "abc,cde->abde", "aecd,abcd->acbe", "...ab,...bc->...ca", "ab,c->ca", "abc->ca"])
@@ -323,7 +335,7 @@ def normalizations(d: Draw) -> Iterator[OpCase]:
     attrs["exponential_avg_factor"] = d.pick([1.0, 0.25])
     yield OpCase("FusedBatchNormV3", [x, *vectors[:3], np.abs(vectors[3])], attrs, exact=False, checked_outputs=3)
     yield OpCase("LRN", [x], {"depth_radius": d.integer(0, 3), "alpha": 0.3, "beta": d.pick([0.5, 0.75])}, exact=False)
-    for op in "Softmax LogSoftmax".split():
+    for op in ["Softmax", "LogSoftmax"]:
         yield OpCase(op, [d.array(d.pick(FLOATS), d.shape(1), edges=d.pick([0, 0.1]))], exact=False)
     logits = d.array(np.float32, d.shape(2, 2))
     yield OpCase("SoftmaxCrossEntropyWithLogits", [logits, d.like(logits, logits.shape)], exact=False)

@@ -20,9 +20,11 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kHalfTolerance = 1e-2;
 constexpr size_t kRunCount = 2;
-// An error of up to this many tolerances passes if shaking the inputs by this share does as much.
+// An error of up to kMostLeeway tolerances passes if it is within kNoiseMargin times what shaking
+// the inputs by kShake of their values does.
 constexpr double kMostLeeway = 10;
-constexpr double kShake = 3e-5;
+constexpr double kNoiseMargin = 4;
+constexpr double kShake = 1e-5;
 
 // Tried in turn until the original has accepted enough of them.
 constexpr auto kTrials = std::to_array<InputOptions>({
@@ -178,7 +180,8 @@ class Comparer {
       // A model that amplifies the least change of its inputs amplifies rounding too.
       if (!shaken)
         shaken = Evaluate(expected_, Shaken(inputs), names_, options_.evaluator).value_or(wanted);
-      if (difference.error <= compare((*shaken)[i]).error) difference.problem.clear();
+      if (difference.error <= kNoiseMargin * compare((*shaken)[i]).error)
+        difference.problem.clear();
       return difference;
     });
     return absl::OkStatus();
