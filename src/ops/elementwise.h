@@ -46,14 +46,12 @@ absl::Status RunElementwise(KernelContext& c, double parameter = 0) {
   Loop loop;
   if constexpr ((kTypes & kFloats) != 0) {
     if (IsFloating(dtype)) {
-      loop = dtype == DType::kF64 ? Loops::template For<double>() : Loops::template For<float>();
+      loop = VisitWideFloat(dtype, []<typename T>(T) { return Loops::template For<T>(); });
     }
   }
   if constexpr ((kTypes & kIntegers) != 0) {
-    if (IsInteger(dtype)) {
-      loop =
-          dtype == DType::kU64 ? Loops::template For<uint64_t>() : Loops::template For<int64_t>();
-    }
+    if (IsInteger(dtype)) loop = Loops::template For<int64_t>();
+    if (dtype == DType::kU64) loop = Loops::template For<uint64_t>();
   }
   if constexpr ((kTypes & kBools) != 0) {
     if (dtype == DType::kBool) loop = Loops::template For<int64_t>();

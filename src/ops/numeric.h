@@ -1,6 +1,7 @@
 // Kernels compute in four wide types only, which keeps their code small.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -47,9 +48,15 @@ constexpr auto Wrapping(T value) {
   }
 }
 
+template <typename T>
+bool IsNan(T value) {
+  if constexpr (std::is_floating_point_v<T>) return std::isnan(value);
+  return false;
+}
+
 // These two keep a NaN.
-inline constexpr auto kMaximum = []<typename T>(T a, T b) { return a < b || b != b ? b : a; };
-inline constexpr auto kMinimum = []<typename T>(T a, T b) { return b < a || b != b ? b : a; };
+inline constexpr auto kMaximum = []<typename T>(T a, T b) { return a < b || IsNan(b) ? b : a; };
+inline constexpr auto kMinimum = []<typename T>(T a, T b) { return b < a || IsNan(b) ? b : a; };
 inline constexpr auto kAdd = []<typename T>(T a, T b) { return T(Wrapping(a) + Wrapping(b)); };
 inline constexpr auto kMultiply = []<typename T>(T a, T b) { return T(Wrapping(a) * Wrapping(b)); };
 

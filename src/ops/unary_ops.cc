@@ -30,22 +30,19 @@ absl::Status Unary(KernelContext& c) {
   return RunElementwise<UnaryLoops<kFunction>, kTypes>(c);
 }
 
-// A function that the C library computes. Rounded from f64, its f32 result does not depend on which
-// of the library's variants the processor runs.
-struct LibraryLoops {
-  template <typename T, double (*kFunction)(double)>
-  static void Run(const Block& block) {
-    for (int64_t i = 0; i < block.size; ++i) {
-      static_cast<T*>(block.out)[i] = static_cast<T>(kFunction(Load<T>(block.operands[0], i)));
-    }
+// A function that the C library computes. Rounded from f64, its f32 result all but never depends on which of the library's variants the processor runs.
+template <typename T, double (*kFunction)(double)>
+void RunInDouble(const Block& block) {
+  for (int64_t i = 0; i < block.size; ++i) {
+    static_cast<T*>(block.out)[i] = static_cast<T>(kFunction(Load<T>(block.operands[0], i)));
   }
-};
+}
 
 template <double (*kFunction)(double)>
 absl::Status Precise(KernelContext& c) {
   if (!IsFloating(c.dtype(0))) return c.UnsupportedType();
   const Loop loop = VisitWideFloat(c.dtype(0), []<typename T>(T) {
-    return Loop{LibraryLoops::Run<T, kFunction>, kDTypeOf<T>};
+    return Loop{RunInDouble<T, kFunction>, kDTypeOf<T>};
   });
   return c.Return(MapElements(c, loop, c.dtype(0), c.operands()));
 }
@@ -59,7 +56,7 @@ constexpr auto kAbs = []<typename T>(T x) {
   }
 };
 constexpr auto kSign = []<typename T>(T x) {
-  return x > 0 ? T(1) : x == 0 ? T(0) : x == x ? T(-1) : x;
+  return x > 0 ? T(1) : x == 0 ? T(0) : IsNan(x) ? x : T(-1);
 };
 constexpr auto kSquare = [](auto x) { return kMultiply(x, x); };
 constexpr auto kReciprocal = [](auto x) { return 1 / x; };

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "passes/frames.h"
 #include "support/names.h"
@@ -85,7 +86,8 @@ class Scheduler {
     std::vector<bool> seen(graph_.id_bound());
     // A node is pushed twice: to visit its inputs, and then to take its place.
     std::vector<std::pair<const Node*, bool>> stack;
-    for (auto root = roots.rbegin(); root != roots.rend(); ++root) stack.emplace_back(*root, false);
+    for (const Node* root : roots) stack.emplace_back(root, false);
+absl::c_reverse(stack);
     while (!stack.empty()) {
       const auto [node, is_ready] = stack.back();
       stack.pop_back();

@@ -2,7 +2,6 @@
 #include "ops/compute.h"
 
 #include <cmath>
-#include <cstring>
 #include <string>
 #include <vector>
 
@@ -148,7 +147,7 @@ TEST(Compute, DefersLargeResultsWithTheSameBits) {
     std::vector<float> wanted(5000);
     deferred.Read(4999, 5000, part.data());
     eager.Read(4999, 5000, wanted.data());
-    EXPECT_EQ(std::memcmp(part.data(), wanted.data(), 5000 * sizeof(float)), 0);
+    EXPECT_TRUE(Tensor::Of<float>({5000}, part) == Tensor::Of<float>({5000}, wanted));
   }
 }
 
