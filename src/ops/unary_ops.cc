@@ -30,7 +30,8 @@ absl::Status Unary(KernelContext& c) {
   return RunElementwise<UnaryLoops<kFunction>, kTypes>(c);
 }
 
-// A function that the C library computes. Rounded from f64, its f32 result all but never depends on which of the library's variants the processor runs.
+// A function that the C library computes. Rounded from f64, its f32 result all but never depends on
+// which of the library's variants the processor runs.
 template <typename T, double (*kFunction)(double)>
 void RunInDouble(const Block& block) {
   for (int64_t i = 0; i < block.size; ++i) {

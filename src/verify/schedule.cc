@@ -87,7 +87,7 @@ class Scheduler {
     // A node is pushed twice: to visit its inputs, and then to take its place.
     std::vector<std::pair<const Node*, bool>> stack;
     for (const Node* root : roots) stack.emplace_back(root, false);
-absl::c_reverse(stack);
+    absl::c_reverse(stack);
     while (!stack.empty()) {
       const auto [node, is_ready] = stack.back();
       stack.pop_back();
