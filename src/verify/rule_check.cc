@@ -22,6 +22,7 @@ namespace {
 
 // The outputs of a small example can all be near zero by cancellation.
 constexpr double kTypicalMagnitude = 0.5;
+constexpr int64_t kMaxInputElements = 1 << 16;
 constexpr EvaluatorOptions kSmallRun = {.limits = {.max_bytes = 1 << 24, .max_work = 1 << 28},
                                         .max_calls = 2000};
 
@@ -191,6 +192,10 @@ class Checker {
         const int64_t fallback = usual.dim(axis).is_static() ? usual.dim(axis).factor() : 3;
         extents[axis] = trial.mixes_sizes && random_() % 2 == 0 ? 1 : trial.size.value_or(fallback);
       }
+      // A large example is run once, and its variations are not.
+      const bool is_first_run = check_.compared == 0 && &trial == kTrials.data();
+      if (!is_first_run && ElementCount(extents).value_or(INT64_MAX) > kMaxInputElements)
+        return absl::ResourceExhaustedError("an input is too large");
       ASSIGN_OR_RETURN(const Tensor tensor, RandomTensor(node->output()->dtype(), extents,
                                                          trial.low, trial.high, random_));
       inputs[name] = trial.special ? Sprinkled(tensor, *trial.special, random_) : tensor;
