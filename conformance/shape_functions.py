@@ -132,12 +132,15 @@ def check_programs(binary: Path, count: int, draw: Draw, folder: Path) -> list[s
             results = [last, *(tf.cast(tf.equal(last, size), tf.int32) for size in program.sizes[:-1])]
             outputs.append([tf.identity(result).name for result in results])
     original = tf.graph_util.extract_sub_graph(graph.as_graph_def(), [name[:-2] for names in outputs for name in names])
+    # A program that fails at every size has no result to compare.
+    accepted = [pair for pair in zip(outputs, run_each(original, outputs), strict=True) if any(pair[1])]
+    outputs = [names for names, _ in accepted]
     (folder / "sizes.pb").write_bytes(original.SerializeToString())
     fetched = ",".join(name for names in outputs for name in names)
     output_of(binary, "optimize", folder / "sizes.pb", "-o", folder / "small.pb", "--outputs", fetched)
     optimized = tf.GraphDef.FromString((folder / "small.pb").read_bytes())
     faults = []
-    for names, wanted, found in zip(outputs, run_each(original, outputs), run_each(optimized, outputs), strict=True):
+    for (names, wanted), found in zip(accepted, run_each(optimized, outputs), strict=True):
         for size, expected, actual in zip(SIZES, wanted, found, strict=True):
             if expected is not None and actual != expected:
                 nodes = tf.graph_util.extract_sub_graph(original, [names[0][:-2]]).node
