@@ -19,6 +19,8 @@ def difference(case: OpCase, expected: np.ndarray, actual: np.ndarray) -> str | 
     if expected.dtype.names:  # quantized, for which the evaluator promises a level, or 16 bits of 32
         levels = expected.view(expected.dtype[0]).astype(np.int64)
         slack = max(1, np.abs(levels).max(initial=0) >> 16)
+        if case.op == "QuantizedAdd":  # TensorFlow rounds the step of each operand, then takes up to 255 of them
+            slack = 2 * 256
         return None if levels.shape == actual.shape and (abs(levels - actual) <= slack).all() else f"{actual} levels"
     if (expected.dtype, expected.shape) != (actual.dtype, actual.shape):
         return f"{actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
