@@ -84,15 +84,6 @@ def difference(expected: Result, actual: Result) -> str | None:
     return None
 
 
-def refuses_untaken_branch(g: Graph, message: str) -> bool:
-    """Does the loader refuse one of the graph's own ops, now that simplifying has shown it the operands' shapes?
-
-    Such an op raises whenever it runs, so the original works only while a Switch keeps it from running.
-    """
-    refused = re.search(r"does not load: .* for '\{\{node (\w+)}} = (\w+)\[", message)
-    return refused is not None and "Switch(" in str(g) and f"{refused[1]} = {refused[2]}(" in str(g)
-
-
 class TensorFlow:
     """A worker process, which is started again when a kernel has ended it."""
 
@@ -228,8 +219,6 @@ class Batch:
 
     def excuse(self, case: Case, feed: Feed, expected: Result, actual: Result, grappler: bool) -> str | None:
         """The kind under which a difference is counted rather than reported, if it is of a known one."""
-        if isinstance(actual, str) and refuses_untaken_branch(case.graph, actual):
-            return "KNOWN FAULT: feeds on outputs that do not load, for an invalid op in a branch that is not taken"
         if grappler and self.grappler_fails(case):
             return "differences where a default session gets the original wrong too"
         if grappler and any(all(part in str(case.graph) for part in parts) for parts in MISFUSED):

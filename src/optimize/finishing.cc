@@ -7,7 +7,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "ops/definition.h"
 #include "passes/colocation.h"
+#include "rewrite/guards.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -30,6 +32,34 @@ void KeepOutOfBatchNormScopes(Graph& graph, const std::vector<Node*>& nodes) {
   }
 }
 
+bool AlwaysFails(const Node& node) {
+  const ops::OpDefinition* definition = node.is_pure() ? ops::FindDefinition(node.op()) : nullptr;
+  if (definition == nullptr) return false;
+  ops::ShapeContext context(node);
+  definition->shape(context);
+  return context.failure() != nullptr;
+}
+
+// A branch that is never taken may hold an op that cannot run. TensorFlow refuses the whole graph
+// if it can see that, as it may once the operands are simpler, so they are hidden from it again.
+void HideOperandsOfFailingNodes(Graph& graph) {
+  const std::vector<Node*> nodes = graph.AllNodes();
+  if (absl::c_none_of(nodes, [](const Node* node) { return IsSwitch(*node); })) return;
+  const Op veil = Op::Named("PlaceholderWithDefault");
+  for (Node* node : nodes) {
+    if (!AlwaysFails(*node)) continue;
+    for (int i = 0; i < node->operand_count(); ++i) {
+      if (node->operand(i)->producer()->op() == veil) continue;
+      const absl::StatusOr<Node*> hidden =
+          graph.Add(veil, {node->operand(i)}, {{"shape", Shape()}});
+      if (!hidden.ok()) continue;
+      Graph::ShareName(*hidden, *node, Naming::kDerived);
+      Graph::ShareDevice(*hidden, *node);
+      Graph::SetOperand(node, i, (*hidden)->output());
+    }
+  }
+}
+
 void SpellOutDefaults(Node& node) {
   for (const AttrSignature& attr : node.op().attrs()) {
     if (attr.default_value.kind() == AttrValue::kNone || node.attrs().Find(attr.name) != nullptr)
@@ -41,6 +71,7 @@ void SpellOutDefaults(Node& node) {
 }  // namespace
 
 void Finish(Module& module, const Target& target) {
+  HideOperandsOfFailingNodes(module.graph);
   for (Graph* graph : module.Graphs()) {
     const std::vector<Node*> nodes = graph->AllNodes();
     DropStaleColocation(nodes);

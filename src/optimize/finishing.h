@@ -7,8 +7,8 @@
 
 namespace graphrw {
 
-// Names the new nodes, drops colocation with nodes that are gone, and spells out the default
-// attributes if `target` needs them.
+// Keeps the graph loadable, names the new nodes, drops colocation with nodes that are gone, and
+// spells out the default attributes if `target` needs them.
 void Finish(Module& module, const Target& target);
 
 // Lists the nodes that `target` refuses, each with the reason.

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "ir/text_form.h"
 #include "rewrite/rewriting.h"
 
 namespace graphrw {
@@ -60,6 +61,14 @@ TEST(Branches, KeepAFoldedValueInsideThem) {
               "p = bool[]; x = f32[2]; s = Switch(x, p); f = Identity(s); t = Identity(s:1);"
               "y = Merge(Const(^f) {value = i32[]{2}, dtype = i32}, Const(^t) {value = i32[]{1}, "
               "dtype = i32}); output y"));
+}
+
+TEST(Branches, HideTheOperandsOfAnOpThatCannotRun) {
+  const auto module = Optimized(
+      "s = Switch(f32[2], bool[]); y = Merge(Sin(s), Mul(Exp(s:1), Abs([1.0, 2.0, 3.0]))); output "
+      "y");
+  EXPECT_EQ(CountOps(*module, "PlaceholderWithDefault"), 2);
+  EXPECT_EQ(CountOps(*Optimized(PrintModule(*module)), "PlaceholderWithDefault"), 2);
 }
 
 TEST(Loops, KeepANewConstantInTheirFrame) {
