@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <future>
 #include <new>
 #include <utility>
 #include <vector>
@@ -113,10 +114,14 @@ Commands::Result Commands::Optimize() {
   if (arguments_.verifies) {
     ASSIGN_OR_RETURN(arguments_.optimize.verify, ReadTrial());
   }
-  ASSIGN_OR_RETURN(const Rules rules, Rules::Load(arguments_.rules));
-  ASSIGN_OR_RETURN(Model* const model, Load(arguments_.input));
+  // Parsing the rules takes about as long as reading a typical model.
+  auto rules =
+      std::async(std::launch::async | std::launch::deferred, Rules::Load, arguments_.rules);
+  absl::StatusOr<Model*> loaded = Load(arguments_.input);
+  ASSIGN_OR_RETURN(rules_, rules.get());
+  ASSIGN_OR_RETURN(Model* const model, std::move(loaded));
   ASSIGN_OR_RETURN(const Report report, WithProgress("optimizing", [&] {
-                     return graphrw::Optimize(*model, rules, arguments_.optimize);
+                     return graphrw::Optimize(*model, *rules_, arguments_.optimize);
                    }));
   ASSIGN_OR_RETURN(const int64_t bytes, Save(*model));
   Show(report, Files{arguments_.input, model->loaded_size(), arguments_.output, bytes});

@@ -77,6 +77,7 @@ class Commands {
   Arguments arguments_;
   // They outlive the command, since freeing a large graph takes longer than exiting.
   std::deque<Model> models_;
+  std::optional<Rules> rules_;
 };
 
 }  // namespace graphrw::cli

@@ -1,3 +1,7 @@
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <utility>
@@ -5,10 +9,30 @@
 #include "cli/command_line.h"
 #include "cli/commands.h"
 
+namespace {
+
+// Page faults take a fifth of a typical run. So the heap starts as one stretch of huge pages, which
+// all threads share, and keeps what is freed.
+void PrepareHeap() {
+  constexpr int kHugePage = 2 << 20;
+  constexpr int kStretch = 64 << 20;
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, kHugePage);
+  mallopt(M_TOP_PAD, kStretch);
+  mallopt(M_TRIM_THRESHOLD, 2 * kStretch);
+  char* start = static_cast<char*>(sbrk(0));
+  void* volatile growth = std::malloc(kHugePage / 2);
+  std::free(growth);
+  madvise(start, static_cast<char*>(sbrk(0)) - start, MADV_HUGEPAGE);
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
   using namespace graphrw::cli;
   // A write past the limit on file size then fails with a message, and is cleaned up.
   std::signal(SIGXFSZ, SIG_IGN);
+  PrepareHeap();
   graphrw::Model::ExitWhenAFileIsCutShort();
 
   auto parsed = ParseCommandLine(argc, argv);

@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
+#include <future>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -22,6 +24,17 @@ namespace {
 
 // Below this, a copy costs less than a mapping.
 constexpr int64_t kSmallestMapping = 128 << 10;
+
+constexpr int64_t kSmallestPagedAhead = 4 << 20;
+
+// Maps the pages on another core, so that whatever reads the weights does not fault on each.
+void PageIn(absl::string_view bytes, const std::atomic<bool>* is_closing) {
+  constexpr size_t kStep = 1 << 20;  // The kernel holds a lock that allocation needs meanwhile.
+  for (size_t done = 0; done < bytes.size() && !*is_closing; done += kStep) {
+    madvise(const_cast<char*>(bytes.data()) + done, std::min(kStep, bytes.size() - done),
+            MADV_POPULATE_READ);
+  }
+}
 
 absl::Status TooLarge(int64_t max_bytes) {
   return Invalid("it is larger than the limit of ", max_bytes, " bytes");
@@ -48,12 +61,17 @@ struct MappedFile::Mapping {
   std::string path;
   Descriptor file;
   timespec modified;
+  std::future<void> paging = {};
+  std::atomic<bool> is_closing = false;
 };
 
 MappedFile::MappedFile() = default;
 
 MappedFile::~MappedFile() {
-  if (mapping_ != nullptr) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+  if (mapping_ == nullptr) return;
+  mapping_->is_closing = true;
+  mapping_->paging = {};
+  munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
 absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::string& path,
@@ -75,7 +93,15 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::st
   const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) return At(path, SystemError("map it"));
   result->bytes_ = {static_cast<const char*>(start), static_cast<size_t>(size)};
-  result->mapping_ = std::make_unique<Mapping>(Mapping{path, std::move(file), info.st_mtim});
+  result->mapping_ = std::make_unique<Mapping>();
+  Mapping& mapping = *result->mapping_;
+  mapping.path = path;
+  mapping.file = std::move(file);
+  mapping.modified = info.st_mtim;
+  if (size >= kSmallestPagedAhead) {
+    mapping.paging = std::async(std::launch::async | std::launch::deferred, PageIn, result->bytes_,
+                                &mapping.is_closing);
+  }
   return result;
 }
 

@@ -23,4 +23,7 @@ struct Definitions {
   std::deque<Clause> owned_clauses;
 };
 
+// The helpers and families that come from C++.
+Definitions BuiltInDefinitions();
+
 }  // namespace graphrw

@@ -129,7 +129,7 @@ bool Driver::Try(const Candidate& candidate, Node& node, Rewriter& rewriter, Mis
   }
   const Clause& clause = *candidate.clause;
   auto rewrite = [&] {
-    if (!matcher_.Holds(clause.steps, &rewriter)) return false;
+    if (!clause.result || !matcher_.Holds(clause.steps, &rewriter)) return false;
     const Term result = Evaluate(*clause.result, matcher_.environment(&rewriter));
     const std::optional<Values> values = ToReplacement(result, node, rewriter);
     if (!values) return matcher_.Fail([] { return "the result cannot be built"; });

@@ -76,6 +76,7 @@ struct Matcher::Goal {
 
 bool Matcher::Match(const Clause& clause, const Node& root, Miss* miss,
                     absl::FunctionRef<bool()> accept) {
+  clause.Complete();
   if (variables_.size() < clause.variables.size()) variables_.resize(clause.variables.size());
   root_ = &root;
   accept_ = &accept;

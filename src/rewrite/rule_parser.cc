@@ -49,31 +49,61 @@ absl::Status ParseSteps(Scope& scope, std::vector<Step>& steps) {
   return absl::OkStatus();
 }
 
-// A pattern and its steps, then `result_mark` and a result if they follow.
-absl::StatusOr<Clause> ParseClause(Lexer& lexer, const Definitions& definitions,
-                                   absl::string_view result_mark) {
-  Scope scope = {lexer, definitions};
+absl::StatusOr<Clause> ParseClausePattern(Scope& scope) {
   Clause clause;
   int size = 0;
-  const Token start = lexer.peek();
+  const Token start = scope.lexer.peek();
   ASSIGN_OR_RETURN(clause.pattern, ParsePattern(scope, size));
   clause.text = scope.TextSince(start);
   clause.roots = RootsOf(clause.pattern);
-  if (clause.roots.empty()) return lexer.Error(start, "a pattern must have an op at its root");
+  if (clause.roots.empty())
+    return scope.lexer.Error(start, "a pattern must have an op at its root");
+  return clause;
+}
+
+// The steps, then `result_mark` and a result if they follow.
+absl::Status ParseClauseRest(Scope& scope, absl::string_view result_mark, Clause& clause) {
   RETURN_IF_ERROR(ParseSteps(scope, clause.steps));
-  if (!result_mark.empty() && lexer.Accept(result_mark)) {
+  if (!result_mark.empty() && scope.lexer.Accept(result_mark)) {
     ASSIGN_OR_RETURN(clause.result, ParseExpression(scope, Term::kAny));
   }
   for (const Scope::Variable& variable : scope.variables) {
     clause.variables.push_back(variable.is_bound ? variable.name : "");
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Clause> ParseClause(Lexer& lexer, const Definitions& definitions,
+                                   absl::string_view result_mark) {
+  Scope scope = {lexer, definitions};
+  ASSIGN_OR_RETURN(Clause clause, ParseClausePattern(scope));
+  RETURN_IF_ERROR(ParseClauseRest(scope, result_mark, clause));
+  return clause;
+}
+
+// A clause of a built-in rule, whose next clause or first example starts a line. The tests parse
+// the rest of each, so it has no mistakes to report.
+absl::StatusOr<Clause> ParseClauseLazily(Lexer& lexer, const Definitions& definitions) {
+  Scope scope = {lexer, definitions};
+  ASSIGN_OR_RETURN(Clause clause, ParseClausePattern(scope));
+  clause.rest = std::make_unique<Clause::Rest>();
+  clause.rest->parse = [lexer, variables = std::move(scope.variables)](Clause& whole) mutable {
+    // By now a user's helper may hide a built-in one.
+    static const Definitions& built_in = *new Definitions(BuiltInDefinitions());
+    Scope later = {lexer, built_in, std::move(variables)};
+    if (!ParseClauseRest(later, "=>", whole).ok()) whole.result.reset();
+  };
+  while (!lexer.AtEnd() && !lexer.Sees("also") && !lexer.Sees("example")) lexer.RestOfLine();
   return clause;
 }
 
 class FileParser {
  public:
   FileParser(absl::string_view name, absl::string_view text, Definitions& definitions)
-      : name_(name), text_(text), lexer_(name, text), definitions_(definitions) {}
+      : name_(name), text_(text), lexer_(name, text), definitions_(definitions) {
+    const EmbeddedFile* file = FindEmbeddedFile(name);
+    is_built_in_ = file != nullptr && file->text.data() == text.data();
+  }
 
   absl::StatusOr<std::vector<Rule>> ParseRuleFile() {
     RETURN_IF_ERROR(ParseFormat());
@@ -236,6 +266,7 @@ class FileParser {
   }
 
   absl::StatusOr<Clause> ParseRuleClause(const Rule& rule) {
+    if (is_built_in_) return ParseClauseLazily(lexer_, definitions_);
     const Token start = lexer_.peek();
     ASSIGN_OR_RETURN(Clause clause, ParseClause(lexer_, definitions_, "=>"));
     if (!clause.result) return lexer_.Expected("'if', 'let' or '=>'");
@@ -321,6 +352,7 @@ class FileParser {
   const absl::string_view text_;
   Lexer lexer_;
   Definitions& definitions_;
+  bool is_built_in_ = false;
   std::vector<Rule> rules_;
   absl::flat_hash_set<absl::string_view> rule_names_;
   absl::flat_hash_map<absl::string_view, std::string> unconditional_;  // Rules, by their patterns.

@@ -18,16 +18,6 @@ namespace {
 
 constexpr absl::string_view kPrelude = "patterns/prelude.rules";
 
-std::shared_ptr<Definitions> InitialDefinitions() {
-  auto definitions = std::make_shared<Definitions>();
-  definitions->families = {{"Unary", {{}, {kUnaryElementwise}}},
-                           {"Binary", {{}, {kBinaryElementwise}}},
-                           {"Reduction", {{}, {kReduction}}},
-                           {"Reshaping", {{}, {kReshaping}}}};
-  for (const Helper& helper : BuiltInHelpers()) definitions->helpers[helper.name] = &helper;
-  return definitions;
-}
-
 void MoveAll(std::vector<Rule> from, std::vector<Rule>& to) {
   absl::c_move(from, std::back_inserter(to));
 }
@@ -60,9 +50,19 @@ absl::string_view TopicOf(const Rule& rule) {
 
 }  // namespace
 
+Definitions BuiltInDefinitions() {
+  Definitions definitions;
+  definitions.families = {{"Unary", {{}, {kUnaryElementwise}}},
+                          {"Binary", {{}, {kBinaryElementwise}}},
+                          {"Reduction", {{}, {kReduction}}},
+                          {"Reshaping", {{}, {kReshaping}}}};
+  for (const Helper& helper : BuiltInHelpers()) definitions.helpers[helper.name] = &helper;
+  return definitions;
+}
+
 absl::StatusOr<RuleSet> RuleSet::Load(RuleSetOptions options, std::vector<Rule> built_in) {
   RuleSet set;
-  set.definitions_ = InitialDefinitions();
+  set.definitions_ = std::make_shared<Definitions>(BuiltInDefinitions());
   Definitions& definitions = *set.definitions_;
   ASSIGN_OR_RETURN(std::vector<Rule> general, ParseBuiltInRules(definitions));
   // After the built-in rules, whose meaning a user's helper must not change.

@@ -29,7 +29,10 @@ bool IsKeyword(absl::string_view word) {
       "also", "and", "const",    "cost",    "example", "except", "false", "family",
       "if",   "in",  "let",      "lower",   "not",     "or",     "rule",  "recognize",
       "true", "op",  "optional", "pattern", "shared",  "where"};
-  return absl::c_linear_search(kKeywords, word);
+  // Most words are short names, which the first letter tells apart.
+  return !word.empty() && absl::c_any_of(kKeywords, [&](absl::string_view keyword) {
+    return keyword[0] == word[0] && keyword == word;
+  });
 }
 
 int Scope::Find(absl::string_view name) const {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/base/call_once.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
 #include "ir/op.h"
@@ -138,6 +140,17 @@ struct Clause {
   std::optional<Expression> result;
   // By index. One has no name if it belongs to a named pattern, or is not bound in every match.
   std::vector<absl::string_view> variables;
+
+  // Most built-in rules match nothing in a given model, so all but their patterns is parsed only
+  // when it is first needed. Call Complete before reading `steps`, `result` or `variables`.
+  struct Rest {
+    absl::once_flag once;
+    std::function<void(Clause&)> parse;
+  };
+  std::unique_ptr<Rest> rest;
+  void Complete() const {
+    if (rest != nullptr) absl::call_once(rest->once, rest->parse, const_cast<Clause&>(*this));
+  }
 };
 
 // A rule file's name and text, into which its syntax points.

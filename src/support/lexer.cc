@@ -137,7 +137,7 @@ absl::string_view Lexer::RestOfLine() {
   char last = 0;
   const size_t end = SkipWhile(source_, begin, [&](char c) {
     open += BracketStep(c);
-    if (!absl::ascii_isspace(c)) last = c;
+    if (c > ' ') last = c;
     return open > 0 || c != '\n' || last == ';';
   });
   Seek(source_.data() + end);

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "optimize/optimizer.h"
+#include "support/embedded.h"
 #include "testing/modules.h"
 
 namespace graphrw {
@@ -38,10 +39,23 @@ void CheckExamples(const RuleSet& rules, const Rule& rule) {
   EXPECT_FALSE(rule.law.empty());
   if (rule.body == nullptr) return;
   for (const Clause& clause : rule.body->clauses) {
+    clause.Complete();
     for (const Step& step : clause.steps) {
       if (step.variable != Step::kCondition) continue;
       EXPECT_TRUE(absl::StrContains(refusals, absl::StrCat("`", step.text, "` does not hold")))
           << "no `except` fails at `" << step.text << "`";
+    }
+  }
+}
+
+// As a user's file, which is parsed whole and so shows any mistake.
+TEST(BuiltInFiles, Parse) {
+  for (const EmbeddedFile& file : EmbeddedFiles()) {
+    const Source copy = {std::string(file.path), std::string(file.text)};
+    if (absl::EndsWith(file.path, ".rules")) {
+      EXPECT_OK(LoadRules({.files = {copy}}));
+    } else if (absl::EndsWith(file.path, ".target")) {
+      EXPECT_OK(LoadRules({.target = copy}));
     }
   }
 }
