@@ -7,6 +7,7 @@ A graph follows from its number and the rules' examples. Each batch shares a fil
 
 import argparse
 import multiprocessing
+import os
 import re
 import subprocess
 import sys
@@ -93,7 +94,13 @@ class TensorFlow:
 
     def call[T](self, function: Callable[..., T], *arguments: object) -> T | None:
         context = multiprocessing.get_context("spawn")
-        self.pool = self.pool or ProcessPoolExecutor(1, context, random_oracle.start, (self.onednn,))
+        # A new worker imports the main module, and TensorFlow with it, before it runs anything of ours.
+        os.environ |= {
+            "TF_ENABLE_ONEDNN_OPTS": str(int(self.onednn)),
+            "TF_CPP_MIN_LOG_LEVEL": "3",
+            "OMP_NUM_THREADS": "1",
+        }
+        self.pool = self.pool or ProcessPoolExecutor(1, context, random_oracle.silence)
         try:
             return self.pool.submit(function, *arguments).result()
         except BrokenProcessPool:

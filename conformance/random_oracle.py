@@ -17,8 +17,7 @@ Result = list[np.ndarray] | str
 Job = tuple[list[str], Sequence[Feed | None]]
 
 
-def start(onednn: bool) -> None:
-    os.environ |= {"TF_ENABLE_ONEDNN_OPTS": str(int(onednn)), "TF_CPP_MIN_LOG_LEVEL": "3", "OMP_NUM_THREADS": "1"}
+def silence() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
