@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 
 NUMPY_TYPES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
-NUMPY_TYPES |= {"i8": "int8", "u8": "uint8", "i16": "int16"}
+NUMPY_TYPES |= {"f16": "float16", "i8": "int8", "u8": "uint8", "i16": "int16"}
 TEXT_TYPES = {numpy: text for text, numpy in NUMPY_TYPES.items()}
 
 Shape = tuple[int, ...]
