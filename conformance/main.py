@@ -10,13 +10,15 @@ from pathlib import Path
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
+from assertions import check_assertions
+from keras_consumers import check_keras_models
 from kernels import check_kernels
 from op_cases import draw_cases
 from random_graphs import check_random_graphs
 from saved_models import check_saved_models
 from shape_functions import check_shape_functions
 
-PARTS = ["kernels", "shapes", "saved", "graphs"]
+PARTS = ["kernels", "shapes", "saved", "keras", "checks", "graphs"]
 
 
 def main() -> int:
@@ -38,6 +40,10 @@ def main() -> int:
             faults += check_shape_functions(binary, cases, seed, 100 if short else 2000, folder)
         if "saved" in arguments.only:
             faults += check_saved_models(binary, folder)
+        if "checks" in arguments.only:
+            faults += check_assertions(binary, folder)
+    if "keras" in arguments.only:
+        faults += check_keras_models(binary, 30 if short else 400, first=seed * 1000)
     if "graphs" in arguments.only:
         faults += check_random_graphs(binary, 300 if short else 20000, first=seed * 1_000_000)
     for fault in faults:

@@ -74,8 +74,6 @@ def known_cause(runner: Runner, case: Case, feed: Feed, expected: Result, actual
         return "differences on empty tensors, whose shapes oneDNN's kernels get wrong"
     if isinstance(actual, str) and is_ill_typed(case.graph, actual):
         return "ops of the original on types that they do not take, in a call that it does not reach"
-    if grappler and isinstance(expected, str) and not isinstance(actual, str):
-        return "checks that run without Grappler, and whose control edges its own rewrites drop"
     if isinstance(actual, str) and is_as_without_lowering(runner, case, feed, actual):
         return "checks that the original skips only where a session lowers a branch or a loop"
     if isinstance(expected, str) or isinstance(actual, str):

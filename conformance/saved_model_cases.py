@@ -22,14 +22,18 @@ def save(module: tf.Module, path: Path, **functions: Callable[[tf.Tensor], Tenso
 
 
 def save_session(
-    session: tf1.Session, path: Path, signatures: Mapping[str, tuple[Tensors, Tensors]], **options: Any
+    session: tf1.Session,
+    path: Path,
+    signatures: Mapping[str, tuple[Tensors, Tensors]],
+    as_text: bool = False,
+    **options: Any,
 ) -> None:
     builder = tf1.saved_model.Builder(str(path))
     definitions = {
         name: tf1.saved_model.predict_signature_def(inputs, outputs) for name, (inputs, outputs) in signatures.items()
     }
     builder.add_meta_graph_and_variables(session, ["serve"], definitions, **options)
-    builder.save()
+    builder.save(as_text)
 
 
 def counter(path: Path) -> None:
@@ -148,7 +152,7 @@ def restored_table(path: Path) -> None:
     )
 
 
-def composite_outputs(path: Path) -> None:
+def composite_outputs(path: Path, as_text: bool = False) -> None:
     with tf.Graph().as_default(), tf1.Session() as session:
         x = tf1.placeholder(tf.float32, [2])
         w = tf1.Variable([1.0, 0.0])
@@ -157,7 +161,11 @@ def composite_outputs(path: Path) -> None:
             "sparse": tf.sparse.from_dense(x * w),
             "ragged": tf.RaggedTensor.from_row_lengths(x + w, [0, 2]),
         }
-        save_session(session, path, {"serving_default": ({"x": x}, outputs)})
+        save_session(session, path, {"serving_default": ({"x": x}, outputs)}, as_text)
+
+
+def composite_outputs_in_text(path: Path) -> None:
+    composite_outputs(path, as_text=True)
 
 
 def reference_variables(path: Path) -> None:
@@ -188,6 +196,94 @@ def initializer_reads_restored(path: Path) -> None:
         save_session(session, path, signatures, main_op=tf.group(start.assign(total)))
 
 
+def initializers_without_main_op(path: Path) -> None:
+    """Python's loader fills the table and the local variable, and a session's user does so by hand."""
+    with tf.Graph().as_default(), tf1.Session() as session:
+        x = tf1.placeholder(tf.float32, [2])
+        first = tf1.Variable(7, collections=["local_variables"], use_resource=True)
+        with tf.control_dependencies([first.initializer]):
+            values = tf.stack([first.read_value(), 2])
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["up", "down"], values), 0)
+        calls = tf1.Variable(tf.zeros([2]), collections=["local_variables"], use_resource=True)
+        y = tf.cast(table.lookup(tf.where(x > 0, "up", "down")), tf.float32) + calls.assign_add(x)
+        save_session(session, path, {"serving_default": ({"x": x}, {"y": y})})
+
+
+def anonymous_tables(path: Path) -> None:
+    """Only Python's loader can run the original, which makes each table once."""
+    module, tables = tf.Module(), tf.lookup.experimental
+    filler = tf.lookup.KeyValueTensorInitializer(["up", "down"], [1.0, 2.0])
+    module.tables = [
+        tf.lookup.StaticHashTable(filler, 0.0, experimental_is_anonymous=True),
+        tables.MutableHashTable(tf.string, tf.float32, 0.0, experimental_is_anonymous=True),
+        tables.DenseHashTable(tf.string, tf.float32, 0.0, "", "-", 8, experimental_is_anonymous=True),
+    ]
+    for factor, table in enumerate(module.tables[1:], 1):
+        table.insert(["up", "down"], [10.0**factor, 2 * 10.0**factor])
+
+    def serve(x: tf.Tensor) -> Tensors:
+        return {"y": sum(table.lookup(tf.where(x > 0, "up", "down")) for table in module.tables)}
+
+    save(module, path, serving_default=serve)
+
+
+def anonymous_tables_saved_again(path: Path) -> None:
+    """The graph then makes each table in a function."""
+    anonymous_tables(first := path.with_name("first"))
+    loaded = tf.saved_model.load(str(first))
+    tf.saved_model.save(loaded, str(path), loaded.signatures)
+
+
+def wished_devices(path: Path) -> None:
+    """The machine has none of these, and a session lowers the loop into the graph that holds it."""
+    module = tf.Module()
+    module.w = tf.Variable([0.5, 2.0])
+
+    def step(i: tf.Tensor, y: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        with tf.device("/device:GPU:1"):
+            return i + 1, tf.tanh(y * module.w)
+
+    def serve(x: tf.Tensor) -> Tensors:
+        with tf.device("/device:CPU:3"):
+            count = tf.cast(tf.abs(x[0]) * 3, tf.int32) + 1
+        with tf.device("/device:GPU:0"):
+            return {"y": tf.while_loop(lambda i, y: i < count, step, (0, tf.function(tf.exp)(x)))[1]}
+
+    save(module, path, serving_default=serve)
+
+
+def compiled_functions(path: Path) -> None:
+    """Only XLA clamps the index and has the kernel for rank 6, and it lacks the fused ops."""
+    module = tf.Module()
+    module.w = tf.Variable([[0.5, 2.0], [-1.0, 0.25]])
+    dense = tf.function(lambda x: tf.nn.relu(tf.nn.bias_add(x @ module.w, [0.1, 0.2])))
+
+    @tf.function(jit_compile=True)
+    def clamped(x: tf.Tensor) -> tf.Tensor:
+        rows = tf.gather(module.w, [tf.cast(x[1] * 3, tf.int32)])
+        return tf.while_loop(lambda y: tf.reduce_sum(y) < 0, lambda y: [dense(y)], [dense(rows)])[0]
+
+    @tf.function(jit_compile=True)
+    def wide(x: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.tile(x, [4]), [2, 1, 2, 1, 2, 1]) * np.arange(8.0, dtype="float32").reshape(
+            1, 2, 1, 2, 1, 2
+        )
+
+    save(module, path, serving_default=lambda x: {"clamped": clamped(x), "wide": wide(x)})
+
+
+def narrow_types(path: Path) -> None:
+    module, types = tf.Module(), tf.dtypes.experimental
+    module.floats = [tf.Variable(tf.cast([0.5, -3.0], t)) for t in (types.float8_e4m3fn, types.float8_e5m2)]
+    module.integers = [tf.Variable(tf.cast([2, 7], t)) for t in (types.int4, types.uint4)]
+
+    def serve(x: tf.Tensor) -> Tensors:
+        whole = sum(tf.cast(v, tf.int32) for v in module.integers)
+        return {"y": x * tf.cast(whole, tf.float32) + sum(tf.cast(v, tf.float32) for v in module.floats)}
+
+    save(module, path, serving_default=serve)
+
+
 MODELS: list[Callable[[Path], None]] = [
     counter,
     vocabulary,
@@ -196,8 +292,15 @@ MODELS: list[Callable[[Path], None]] = [
     written_in_loop,
     restored_table,
     composite_outputs,
+    composite_outputs_in_text,
     reference_variables,
     initializer_reads_restored,
+    initializers_without_main_op,
+    anonymous_tables,
+    anonymous_tables_saved_again,
+    wished_devices,
+    compiled_functions,
+    narrow_types,
 ]
 
 if __name__ == "__main__":

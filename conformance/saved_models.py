@@ -11,7 +11,18 @@ from saved_model_cases import MODELS, checkpoint
 
 Results = dict[tuple[str, int], Any]
 CALLS = np.array([[0.4, -1.0], [-0.9, 2.0], [0.1, 0.3]], "float32")
-FREEZES = {"counter", "control_flow", "reference_variables", "composite_outputs"}
+FREEZES = {
+    "counter",
+    "control_flow",
+    "reference_variables",
+    "composite_outputs",
+    "composite_outputs_in_text",
+    "wished_devices",
+    "compiled_functions",
+    "narrow_types",
+}
+# A session's loader leaves the original's tables empty, so Python's loader is the oracle for both.
+ONLY_PYTHON_RUNS = {"initializers_without_main_op", "anonymous_tables", "anonymous_tables_saved_again"}
 
 
 def arrays(outputs: Any) -> list[np.ndarray]:
@@ -56,7 +67,7 @@ def assert_same(expected: Results, actual: Results) -> None:
 
 def check(graphrw: Path, original: Path) -> None:
     def optimize(source: Path, output: Path) -> subprocess.CompletedProcess[str]:
-        command = [str(graphrw), "optimize", str(source), "-o", str(output)]
+        command = [str(graphrw), "optimize", str(source), "-o", str(output), "--target", "tensorflow"]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     once, twice = original.with_name("once"), original.with_name("twice")
@@ -64,7 +75,8 @@ def check(graphrw: Path, original: Path) -> None:
         done = optimize(source, output)
         assert done.returncode == 0, done.stderr
         for call in (call_in_session, call_in_python):
-            assert_same(call(original), call(output))
+            oracle = call_in_python if original.name in ONLY_PYTHON_RUNS else call
+            assert_same(oracle(original), call(output))
 
     done = optimize(original, original.with_name("frozen.pb"))
     assert (done.returncode == 0) == (original.name in FREEZES), done.stderr

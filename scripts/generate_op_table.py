@@ -18,6 +18,7 @@ INTERNAL_OPS = [
     "Gelu\tinternal\tx:T\ty:T\tT:type approximate:bool=0",
     "HardSwish\tinternal\tx:T\ty:T\tT:type",
     "LayerNorm\tinternal\tx:T scale:T offset:T\ty:T\tT:type epsilon:float",
+    "Shield\tinternal\tx:T\ty:T\tT:type",
     "Swish\tinternal\tx:T\ty:T\tT:type",
 ]
 

@@ -11,6 +11,7 @@
 
 #include "absl/strings/string_view.h"
 #include "graphrw/inspect.h"
+#include "graphrw/io/files.h"
 #include "graphrw/ir/text_form.h"
 #include "graphrw/model.h"
 #include "graphrw/optimize.h"

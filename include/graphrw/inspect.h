@@ -143,15 +143,16 @@ absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed = 0);
 
 inline constexpr absl::string_view kScrambleKeeps =
     "Kept as they are:\n"
-    "  - every node, with its name, op, edges, attributes and debugging notes\n"
-    "  - constants that hold one value, or one value repeated, strings included\n"
-    "  - boolean, 32-bit and 64-bit integer constants of up to 64 elements, such as axes\n"
-    "  - constants that give an op a shape or a quantization range\n"
-    "Kept of each other constant:\n"
+    "  - every node, with its name, op, edges and device\n"
+    "  - attributes that are types, shapes, sizes, modes, names or single settings\n"
+    "  - short lists of integers from which shapes, axes and trip counts are worked out\n"
+    "  - constants that only hold 0, a power of two, or a number that a rule looks for\n"
+    "Kept of each other constant or list:\n"
     "  - its type and shape, and whether it equals another\n"
     "  - floats: their size to a power of two, whether all have one sign, and the first\n"
     "    zero, infinity and NaN\n"
-    "  - integers: the least and the greatest, as bounds\n"
-    "  - strings: which are equal\n";
+    "  - integers and quantization ranges: their bounds, to a power of two\n"
+    "  - strings: which are equal, and which are empty\n"
+    "Left out: debugging information, unknown fields, and the defaults of signatures.\n";
 
 }  // namespace graphrw

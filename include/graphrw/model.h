@@ -23,7 +23,8 @@ struct ModelOptions {
   // What will be fetched or run. By default, what the file declares, or else the nodes that nothing
   // reads, apart from savers, initializers, summaries and training ops.
   std::vector<std::string> outputs = {};
-  // Shapes for inputs, which must agree with those that they declare.
+  // Shapes for inputs, which must agree with those that they declare. An empty name stands for the
+  // one input that the shape fits.
   std::vector<std::pair<std::string, Shape>> shapes = {};
   // Values that become constants, such as {"is_training", "false"} or {"size", "[224,224]"}.
   std::vector<std::pair<std::string, std::string>> constants = {};
@@ -66,12 +67,19 @@ class Model {
 
   // Writes a SavedModel to a folder or a path without an extension, a text GraphDef to `.pbtxt`,
   // the text form to `.grw`, and else a binary GraphDef. It writes all or changes nothing, so
-  // `path` may be the one that was loaded. Returns the bytes written.
+  // `path` may be the one that was loaded. It overwrites no other of files(), and refuses a model
+  // that could not run for want of its variables' values. Returns the bytes written.
   absl::StatusOr<int64_t> Save(const std::string& path);
+  // Fails where Save would refuse `path` for its name, or for what it would overwrite.
+  absl::Status CheckSavePath(const std::string& path) const;
+  // What the user should know of the model that Save has written to `path`, in whole sentences.
+  std::vector<std::string> Notes(const std::string& path) const;
   static bool SavesAsFolder(const std::string& path);
   // A binary GraphDef.
   absl::StatusOr<std::string> ToBytes();
 
+  // The paths of all the files that it was loaded from.
+  std::vector<std::string> files() const;
   // The bytes that it was loaded from.
   int64_t loaded_size() const;
   // Fails where a mapped file has been cut short or overwritten since it was loaded: what was read

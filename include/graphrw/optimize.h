@@ -20,6 +20,8 @@ struct OptimizeOptions {
   std::optional<Trial> verify = {};
   // Where to write a self-contained HTML page on what was done.
   std::string html_path = {};
+  // Puts that page in the Report, for a caller who writes it only once the model is saved.
+  bool renders_html = false;
 };
 
 struct Report {
@@ -31,6 +33,7 @@ struct Report {
   // How often each rule fired, the most frequent first.
   std::vector<Tally> firings;
   std::optional<Comparison> verification;
+  std::string html;  // Empty unless the options ask for the page.
 };
 
 // Prunes the model, simplifies it until no rule applies, and lowers it to the target. Its inputs

@@ -28,6 +28,10 @@ constexpr size_t kWeightsListed = 10;
 constexpr std::array kResolvingRules = {"drop-pass-through", "fold-constants", "inline-call",
                                         "take-known-branch"};
 
+// It runs anything, and keeps no function for a consumer's sake.
+constexpr const char* kResolvingTarget =
+    "target any\nset runs_public_ops = true\nset keeps_unsupported = true";
+
 // Describes the tensors of a pruned graph's interface by their names.
 class InterfaceTensors {
  public:
@@ -87,8 +91,8 @@ bool HasNoOutputs(const Model& model) {
 // inlines calls and takes known branches, with none of the rules that change the work.
 absl::Status ResolveCalls(Module& module) {
   if (module.functions().empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const RuleSet all, LoadRules());
-  RuleSetOptions options;
+  ASSIGN_OR_RETURN(const RuleSet all, LoadRules({.target = Source{"<inspect>", kResolvingTarget}}));
+  RuleSetOptions options = {.target = Source{"<inspect>", kResolvingTarget}};
   for (const Rule& rule : all.rules()) {
     if (!absl::c_linear_search(kResolvingRules, rule.name)) options.disable.push_back(rule.name);
   }
@@ -174,13 +178,16 @@ absl::StatusOr<std::string> ToDot(Model& model, const DotOptions& options) {
 }
 
 absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed) {
-  const Model::State& state = model.state();
+  Model::State& state = model.state();
   for (const auto& [path, file] : state.stored.side_files) {
     if (file == nullptr || file->bytes().empty()) continue;
     return state.Blame(Unsupported("the file ", Quoted(path),
                                    " cannot be scrambled, and would be given away with the model"));
   }
-  return state.Blame(ScrambleWeights(model.module(), seed));
+  // These are the default values of inputs.
+  for (Signature& signature : state.stored.signatures) signature.extra_fields.clear();
+  ASSIGN_OR_RETURN(const RuleSet rules, LoadRules());
+  return state.Blame(ScrambleWeights(model.module(), seed, rules.NumbersInPatterns()));
 }
 
 }  // namespace graphrw

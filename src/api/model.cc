@@ -21,15 +21,12 @@ bool HasEntryFor(const Entries& entries, absl::string_view tensor) {
   return absl::c_any_of(entries, [&](auto& entry) { return IsSameTensor(entry.first, tensor); });
 }
 
-// The signatures tell callers what to feed, so they follow what was fixed or given a shape.
+// The signatures tell callers what to feed, so they lose what was made a constant.
 void UpdateSignatureInputs(const ModelOptions& options, StoredModel& stored) {
   for (Signature& signature : stored.signatures) {
     std::erase_if(signature.inputs, [&](const Signature::Binding& input) {
       return HasEntryFor(options.constants, input.tensor);
     });
-    for (Signature::Binding& input : signature.inputs) {
-      if (HasEntryFor(options.shapes, input.tensor)) input.dtype = DType::kUnknown;
-    }
   }
 }
 
@@ -91,7 +88,9 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const ModelOptions& o
                         .inputs = options.inputs,
                         .outputs = options.outputs};
   for (const auto& constant : options.constants) wanted.kept.push_back(constant.first);
-  for (const auto& shape : options.shapes) wanted.kept.push_back(shape.first);
+  for (const auto& shape : options.shapes) {
+    if (!shape.first.empty()) wanted.kept.push_back(shape.first);
+  }
   ASSIGN_OR_RETURN(StoredModel stored, ReadModel(path, wanted));
   return Model(State{.path = path, .options = options, .stored = std::move(stored)});
 }
@@ -138,6 +137,16 @@ absl::StatusOr<int64_t> Model::Save(const std::string& path) {
   FinishNames(module());
   return WriteModel(stored, path, state_->write_options);
 }
+
+absl::Status Model::CheckSavePath(const std::string& path) const {
+  return CheckOutputPath(state_->stored, path);
+}
+
+std::vector<std::string> Model::Notes(const std::string& path) const {
+  return NotesOn(state_->stored, OutputFormat(path));
+}
+
+std::vector<std::string> Model::files() const { return state_->stored.SourcePaths(); }
 
 absl::StatusOr<std::string> Model::ToBytes() {
   FinishNames(module());

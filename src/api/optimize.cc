@@ -5,6 +5,7 @@
 
 #include "api/model_state.h"
 #include "io/file.h"
+#include "io/files.h"
 #include "ir/clone.h"
 #include "optimize/optimizer.h"
 #include "report/census.h"
@@ -72,7 +73,7 @@ absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const Optimize
   RETURN_IF_ERROR(model.Prune());
   const std::unique_ptr<Module> original = options.verify ? CloneModule(model.module()) : nullptr;
   std::optional<History> history;
-  if (!options.html_path.empty()) history.emplace(model.module());
+  if (options.renders_html || !options.html_path.empty()) history.emplace(model.module());
   ASSIGN_OR_RETURN(const Firings firings,
                    RunOptimizer(model, rules, history ? &*history : nullptr));
 
@@ -89,8 +90,11 @@ absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const Optimize
   if (history) {
     history->Finish();
     const std::string title = model.state().Title();
-    RETURN_IF_ERROR(WriteFile(options.html_path,
-                              RenderPage(title, report, *history, model.module(), rules.set())));
+    report.html = RenderPage(title, report, *history, model.module(), rules.set());
+  }
+  if (!options.html_path.empty()) {
+    RETURN_IF_ERROR(CheckSpares(options.html_path, model.files()));
+    RETURN_IF_ERROR(WriteFile(options.html_path, report.html));
   }
   return report;
 }

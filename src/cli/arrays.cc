@@ -50,22 +50,22 @@ std::string FirstElements(const Tensor& tensor) {
 
 }  // namespace
 
-absl::Status SaveArrays(std::vector<Array>& arrays, const std::string& destination) {
-  if (absl::EndsWithIgnoreCase(destination, ".npy")) {
+absl::Status SaveArrays(std::vector<Array>& arrays, const std::string& destination,
+                        absl::Span<const std::string> spared_files) {
+  RETURN_IF_ERROR(CheckExtension(destination, {".npy"}, "name a .npy file or a folder"));
+  if (absl::EndsWithIgnoreCase(destination, ".npy") || IsStandardOutput(destination)) {
     if (arrays.size() != 1) {
       return Invalid(destination, ": the model has ", Counted(arrays.size(), "output"),
                      "; choose one with --outputs, or name a folder");
     }
     arrays[0].path = destination;
   } else {
-    std::error_code error;
-    std::filesystem::create_directories(destination, error);
-    if (error) return Invalid(destination, ": cannot make the folder: ", error.message());
     std::set<std::string> taken;
     for (Array& array : arrays) {
       array.path = std::filesystem::path(destination) / FileNameFor(array.name, taken);
     }
   }
+  for (const Array& array : arrays) RETURN_IF_ERROR(CheckSpares(array.path, spared_files));
   for (const Array& array : arrays) RETURN_IF_ERROR(WriteNpy(array.value, array.path));
   return absl::OkStatus();
 }

@@ -16,7 +16,8 @@ struct Array {
 };
 
 // `destination` is a .npy file for the only array, or a folder for a file named after each.
-absl::Status SaveArrays(std::vector<Array>& arrays, const std::string& destination);
+absl::Status SaveArrays(std::vector<Array>& arrays, const std::string& destination,
+                        absl::Span<const std::string> spared_files);
 
 void PrintText(const std::vector<Array>& arrays, bool shows_all);
 

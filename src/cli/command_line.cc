@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "cli/manual.h"
+#include "cli/option_values.h"
 #include "cli/terminal.h"
 #include "support/names.h"
 
@@ -35,38 +36,19 @@ CLI::Option* AddRepeated(App& app, const std::string& flag, const char* value, c
 
 void AddNames(App& app, const std::string& flag, Strings& names, const char* help) {
   AddRepeated(app, flag, "NAME,...", help, [&names, flag](const std::string& list) {
-    const size_t count = names.size();
-    for (absl::string_view name : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-      names.emplace_back(absl::StripAsciiWhitespace(name));
-    }
-    if (names.size() == count) throw CLI::ValidationError(flag, "it needs a name");
+    const Strings more = ParseNames(list);
+    if (more.empty()) throw CLI::ValidationError(flag, "it needs a name");
+    names.insert(names.end(), more.begin(), more.end());
   });
 }
 
-// `take` gets both sides of NAME=VALUE, and tells whether the value is well formed.
-CLI::Option* AddAssignments(App& app, const std::string& flag, const char* form, const char* help,
-                            const std::function<bool(std::string, std::string)>& take) {
+// `take` tells whether the text has the `form`.
+CLI::Option* AddFormatted(App& app, const std::string& flag, const char* form, const char* help,
+                          const std::function<bool(const std::string&)>& take) {
   return AddRepeated(app, flag, form, help, [=](const std::string& text) {
-    const size_t equals = text.find('=');
-    if (equals == std::string::npos ||
-        !take(std::string(absl::StripAsciiWhitespace(text.substr(0, equals))),
-              text.substr(equals + 1))) {
-      throw CLI::ValidationError(flag, absl::StrCat("expected ", form, ", found ", Quoted(text)));
-    }
+    if (take(text)) return;
+    throw CLI::ValidationError(flag, absl::StrCat("expected ", form, ", found ", Quoted(text)));
   });
-}
-
-// Takes "1,?,3" and the ways in which Python prints it: "[1, -1, 3]", "(1, None, 3)".
-std::optional<Shape> ParseShape(absl::string_view text) {
-  Ints extents;
-  for (absl::string_view word :
-       absl::StrSplit(text, absl::ByAnyChar("[](), "), absl::SkipEmpty())) {
-    int64_t& extent = extents.emplace_back(-1);
-    if (word == "?" || absl::EqualsIgnoreCase(word, "none")) continue;
-    if (!absl::SimpleAtoi(word, &extent) || extent < -1) return std::nullopt;
-  }
-  if (extents.size() > kMaxRank) return std::nullopt;
-  return Shape::Of(extents);
 }
 
 // Declares the commands to CLI11, which fills in `invocation`.
@@ -140,17 +122,12 @@ class Grammar {
     AddNames(app, "--inputs", model.inputs, "What will be fed; the graph is cut there");
     AddNames(app, "--outputs", model.outputs,
              "What will be fetched; by default the evident outputs");
-    AddAssignments(app, "--shape", "NAME=1,?,3", "Give an input a shape",
-                   [&model](std::string name, const std::string& text) {
-                     const std::optional<Shape> shape = ParseShape(text);
-                     if (shape) model.shapes.emplace_back(std::move(name), *shape);
-                     return shape.has_value();
-                   });
-    AddAssignments(app, "--set", "NAME=VALUE", "Make an input a constant",
-                   [&model](std::string name, std::string value) {
-                     model.constants.emplace_back(std::move(name), std::move(value));
-                     return true;
-                   });
+    AddFormatted(app, "--shape", "NAME=1,?,3", "Give an input a shape",
+                 [&model](const std::string& text) { return ParseShapes(text, model.shapes); });
+    AddFormatted(app, "--set", "NAME=VALUE", "Make an input a constant",
+                 [&model](const std::string& text) {
+                   return !model.constants.emplace_back(ParseAssignment(text)).first.empty();
+                 });
     AddText(app, "--signature", "NAME", model.signature, "The signature of a SavedModel to keep");
     AddNames(app, "--tags", model.tags, "The graph of a SavedModel to read");
   }
@@ -182,12 +159,10 @@ class Grammar {
   }
 
   CLI::Option* AddInputFiles(App& app) {
-    return AddAssignments(app, "--input", "NAME=FILE", "Feed an input from a .npy file",
-                          [this](std::string name, std::string path) {
-                            return !arguments_.input_files
-                                        .emplace_back(std::move(name), std::move(path))
-                                        .second.empty();
-                          });
+    return AddFormatted(app, "--input", "NAME=FILE", "Feed an input from a .npy file",
+                        [&files = arguments_.input_files](const std::string& text) {
+                          return !files.emplace_back(ParseAssignment(text)).second.empty();
+                        });
   }
 
   CLI::Option* AddTolerance(App& app) {
@@ -219,8 +194,7 @@ class Grammar {
                                        "Run both models, and write nothing if they differ");
     for (CLI::Option* option : {AddInputFiles(app), AddSeed(app), AddTolerance(app)})
       option->needs(verify);
-    AddText(app, "--report", "FILE", arguments_.optimize.html_path,
-            "Write an HTML page on what was done");
+    AddText(app, "--report", "FILE", arguments_.report, "Write an HTML page on what was done");
     AddAll(app);
     AddJson(app);
   }

@@ -1,7 +1,5 @@
 #include "cli/commands.h"
 
-#include <sys/stat.h>
-
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -12,6 +10,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "cli/arrays.h"
 #include "cli/json.h"
 #include "cli/rule_list.h"
@@ -29,20 +28,12 @@ auto WithProgress(const char* activity, Work work) {
   return work();
 }
 
-// Neither need exist yet.
-bool IsSamePath(const std::string& a, const std::string& b) {
-  std::error_code ignored;
-  auto resolve = [&](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-  };
-  return std::filesystem::equivalent(a, b, ignored) || (resolve(a) == resolve(b) && !ignored);
-}
-
-bool IsStdout(const std::string& path) {
-  struct stat file = {};
-  struct stat out = {};
-  return stat(path.c_str(), &file) == 0 && fstat(fileno(stdout), &out) == 0 &&
-         file.st_dev == out.st_dev && file.st_ino == out.st_ino;
+// The input that `--input FILE` means, where it gives no name.
+absl::StatusOr<std::string> OnlyInput(Model& model, const std::string& file) {
+  RETURN_IF_ERROR(model.Prune());
+  if (model.inputs().size() == 1) return model.inputs()[0];
+  return Invalid(file, ": the model has ", model.inputs().size(),
+                 " inputs; say which this is for, as NAME=FILE");
 }
 
 }  // namespace
@@ -81,14 +72,58 @@ absl::StatusOr<Model*> Commands::LoadPart(const std::string& path) {
   return model;
 }
 
-absl::StatusOr<int64_t> Commands::Save(Model& model) const {
-  const Progress progress("writing");
-  return model.Save(arguments_.output);
+std::vector<std::string> Commands::OptionFiles() const {
+  std::vector<std::string> files = arguments_.rules.files;
+  const std::string& target = arguments_.rules.target;
+  if (!absl::c_linear_search(Rules::BuiltInTargets(), absl::AsciiStrToLower(target))) {
+    files.push_back(target);
+  }
+  for (const auto& [name, path] : arguments_.input_files) files.push_back(path);
+  return files;
 }
 
-absl::StatusOr<Trial> Commands::ReadTrial() const {
+std::vector<std::string> Commands::FilesRead() const {
+  std::vector<std::string> files = OptionFiles();
+  for (const Model& model : models_) absl::c_move(model.files(), std::back_inserter(files));
+  return files;
+}
+
+absl::Status Commands::CheckOutput(const Model& model) const {
+  RETURN_IF_ERROR(CheckSpares(arguments_.output, OptionFiles()));
+  return model.CheckSavePath(arguments_.output);
+}
+
+absl::Status Commands::CheckReport() const {
+  const std::string& report = arguments_.report;
+  if (report.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckSpares(report, FilesRead()));
+  // It may lie in a SavedModel's folder, but not take the place of that or of its files.
+  const std::string& output = arguments_.output;
+  const bool shares_stream = IsStandardOutput(report) && IsStandardOutput(output);
+  const bool is_in_output =
+      Model::SavesAsFolder(output)
+          ? IsAtOrWithin(output, report) || IsAtOrWithin(report, output + "/assets")
+          : IsAtOrWithin(report, output);
+  if (shares_stream || is_in_output) {
+    return Invalid(report, ": the report needs a file of its own, not the model's");
+  }
+  RETURN_IF_ERROR(CheckExtension(report, {".html", ".htm"}, "the report is an .html file"));
+  return CheckWritable(report);
+}
+
+absl::StatusOr<int64_t> Commands::Save(Model& model) const {
+  ASSIGN_OR_RETURN(const int64_t bytes,
+                   WithProgress("writing", [&] { return model.Save(arguments_.output); }));
+  for (const std::string& note : model.Notes(arguments_.output)) PrintNote(note);
+  return bytes;
+}
+
+absl::StatusOr<Trial> Commands::ReadTrial(Model& model) const {
   Trial trial = {.seed = arguments_.seed, .tolerance = arguments_.tolerance};
-  for (const auto& [name, path] : arguments_.input_files) {
+  for (auto [name, path] : arguments_.input_files) {
+    if (name.empty()) {
+      ASSIGN_OR_RETURN(name, OnlyInput(model, path));
+    }
     if (trial.inputs.contains(name)) return Invalid("input ", Quoted(name), " is given twice");
     ASSIGN_OR_RETURN(trial.inputs[name], ReadNpy(path));
   }
@@ -97,7 +132,11 @@ absl::StatusOr<Trial> Commands::ReadTrial() const {
 
 template <typename... Results>
 void Commands::Show(const Results&... results) const {
-  if (IsStdout(arguments_.output)) return;  // It would become part of the model.
+  // It would become part of the file.
+  for (const std::string* path :
+       {&arguments_.output, &arguments_.report, &arguments_.array_output}) {
+    if (IsStandardOutput(*path)) return;
+  }
   if (arguments_.json) {
     PrintJson(results...);
   } else {
@@ -106,24 +145,23 @@ void Commands::Show(const Results&... results) const {
 }
 
 Commands::Result Commands::Optimize() {
-  const std::string& page = arguments_.optimize.html_path;
-  if (!page.empty() &&
-      (IsSamePath(page, arguments_.input) || IsSamePath(page, arguments_.output))) {
-    return Invalid(page, ": the report needs a file of its own, not the model's");
-  }
-  if (arguments_.verifies) {
-    ASSIGN_OR_RETURN(arguments_.optimize.verify, ReadTrial());
-  }
   // Parsing the rules takes about as long as reading a typical model.
   auto rules =
       std::async(std::launch::async | std::launch::deferred, Rules::Load, arguments_.rules);
   absl::StatusOr<Model*> loaded = Load(arguments_.input);
   ASSIGN_OR_RETURN(rules_, rules.get());
   ASSIGN_OR_RETURN(Model* const model, std::move(loaded));
+  RETURN_IF_ERROR(CheckOutput(*model));
+  RETURN_IF_ERROR(CheckReport());
+  arguments_.optimize.renders_html = !arguments_.report.empty();
+  if (arguments_.verifies) {
+    ASSIGN_OR_RETURN(arguments_.optimize.verify, ReadTrial(*model));
+  }
   ASSIGN_OR_RETURN(const Report report, WithProgress("optimizing", [&] {
                      return graphrw::Optimize(*model, *rules_, arguments_.optimize);
                    }));
   ASSIGN_OR_RETURN(const int64_t bytes, Save(*model));
+  if (!report.html.empty()) RETURN_IF_ERROR(WriteFile(arguments_.report, report.html));
   Show(report, Files{arguments_.input, model->loaded_size(), arguments_.output, bytes});
   return kDone;
 }
@@ -186,10 +224,10 @@ Commands::Result Commands::Explain() {
 }
 
 Commands::Result Commands::Scramble() {
-  if (IsSamePath(arguments_.input, arguments_.output)) {
+  ASSIGN_OR_RETURN(Model* const model, LoadPart(arguments_.input));
+  if (!CheckSpares(arguments_.output, model->files()).ok()) {
     return Invalid(arguments_.output, ": scrambling a model over itself would lose its weights");
   }
-  ASSIGN_OR_RETURN(Model* const model, LoadPart(arguments_.input));
   ASSIGN_OR_RETURN(const Scrambling summary, WithProgress("scrambling", [&] {
                      return graphrw::Scramble(*model, arguments_.seed);
                    }));
@@ -199,8 +237,8 @@ Commands::Result Commands::Scramble() {
 }
 
 Commands::Result Commands::Run() {
-  ASSIGN_OR_RETURN(Trial trial, ReadTrial());
   ASSIGN_OR_RETURN(Model* const model, Load(arguments_.input));
+  ASSIGN_OR_RETURN(Trial trial, ReadTrial(*model));
   if (arguments_.fills_inputs) {
     ASSIGN_OR_RETURN(trial.inputs, RandomInputs(*model, trial));
   }
@@ -210,15 +248,15 @@ Commands::Result Commands::Run() {
   for (size_t i = 0; i < values.size(); ++i) arrays.push_back({model->outputs()[i], values[i]});
   if (!arguments_.array_output.empty()) {
     RETURN_IF_ERROR(model->CheckFilesUnchanged());
-    RETURN_IF_ERROR(SaveArrays(arrays, arguments_.array_output));
+    RETURN_IF_ERROR(SaveArrays(arrays, arguments_.array_output, FilesRead()));
   }
   Show(arrays);
   return kDone;
 }
 
 Commands::Result Commands::Verify() {
-  ASSIGN_OR_RETURN(const Trial trial, ReadTrial());
   ASSIGN_OR_RETURN(Model* const expected, Load(arguments_.input));
+  ASSIGN_OR_RETURN(const Trial trial, ReadTrial(*expected));
   // These choose from a SavedModel, and a graph that was frozen from one has no choice left.
   if (std::error_code ignored; !std::filesystem::is_directory(arguments_.second_input, ignored)) {
     arguments_.model.signature.clear();

@@ -24,6 +24,7 @@ struct Arguments {
   bool json = false;
 
   OptimizeOptions optimize;
+  std::string report;
   bool checks_target = false;
   std::string pattern;
   Question question;
@@ -69,8 +70,15 @@ class Commands {
   absl::StatusOr<Model*> Load(const std::string& path);
   // For a command that takes the whole model, unless the user picks a part.
   absl::StatusOr<Model*> LoadPart(const std::string& path);
+  // The files that the options name to be read, apart from models.
+  std::vector<std::string> OptionFiles() const;
+  // Those, and the files of every model that has been loaded.
+  std::vector<std::string> FilesRead() const;
+  // These fail where an output would mislead, or would destroy a file that is being read.
+  absl::Status CheckOutput(const Model& model) const;
+  absl::Status CheckReport() const;
   absl::StatusOr<int64_t> Save(Model& model) const;
-  absl::StatusOr<Trial> ReadTrial() const;
+  absl::StatusOr<Trial> ReadTrial(Model& model) const;
   template <typename... Results>
   void Show(const Results&... results) const;
 

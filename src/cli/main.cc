@@ -34,6 +34,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   PrepareHeap();
   graphrw::Model::ExitWhenAFileIsCutShort();
+  graphrw::CleanUpWhenInterrupted();
 
   auto parsed = ParseCommandLine(argc, argv);
   auto* invocation = std::get_if<Invocation>(&parsed);

@@ -34,6 +34,13 @@ std::string Styled(absl::string_view text, Style style, FILE* stream) {
   return absl::StrCat("\033[", kCodes[static_cast<int>(style)], "m", text, "\033[0m");
 }
 
+void PrintMessage(absl::string_view label, Style style, absl::string_view message) {
+  std::string text = "graphrw: " + Styled(label, style, stderr) + " ";
+  for (absl::string_view line : absl::StrSplit(message, '\n')) text += Printable(line) + "\n";
+  std::fflush(stdout);
+  std::fputs(text.c_str(), stderr);
+}
+
 }  // namespace
 
 void Write(absl::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
@@ -48,12 +55,9 @@ void PrintHeading(absl::string_view text) {
   PrintLine(text, Style::kHeading);
 }
 
-void PrintError(absl::string_view message) {
-  std::string text = "graphrw: " + Styled("error:", Style::kBad, stderr) + " ";
-  for (absl::string_view line : absl::StrSplit(message, '\n')) text += Printable(line) + "\n";
-  std::fflush(stdout);
-  std::fputs(text.c_str(), stderr);
-}
+void PrintError(absl::string_view message) { PrintMessage("error:", Style::kBad, message); }
+
+void PrintNote(absl::string_view message) { PrintMessage("note:", Style::kHeading, message); }
 
 void Table::Print(absl::string_view indent) const {
   std::vector<size_t> widths(alignment_.size());

@@ -26,6 +26,9 @@ void PrintHeading(absl::string_view text);
 // "graphrw: error: ...", on stderr. `message` may have several lines.
 void PrintError(absl::string_view message);
 
+// "graphrw: note: ...", on stderr.
+void PrintNote(absl::string_view message);
+
 // Rows whose columns line up.
 class Table {
  public:

@@ -1,11 +1,9 @@
 #include "io/bundle.h"
 
-#include <isa-l/crc.h>
-
-#include <bit>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "io/checksum.h"
 #include "io/fields.h"
 #include "io/file_kind.h"
 #include "io/table.h"
@@ -16,22 +14,6 @@ namespace graphrw {
 namespace {
 
 constexpr size_t kChecksumBytes = 4;
-
-// CRC-32C, in the form in which LevelDB and TensorFlow store it.
-class Checksum {
- public:
-  void Add(absl::string_view bytes) {
-    for (absl::string_view piece; !bytes.empty(); bytes.remove_prefix(piece.size())) {
-      piece = bytes.substr(0, 1 << 30);
-      state_ = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(piece.data())),
-                           static_cast<int>(piece.size()), state_);
-    }
-  }
-  uint32_t Masked() const { return std::rotr(~state_, 15) + 0xA282EAD8; }
-
- private:
-  uint32_t state_ = ~uint32_t{0};
-};
 
 // Strings are stored as their lengths, a checksum of those, and their bytes. The checksum of the
 // whole takes each length as four bytes.
@@ -44,6 +26,14 @@ absl::StatusOr<uint32_t> ChecksumOf(DType dtype, int64_t count, absl::string_vie
   }
   checksum.Add(data);
   return checksum.Masked();
+}
+
+// The 8-bit floats and the 4-bit and 2-bit integers are types that graphrw only carries through.
+// Each element takes one byte.
+DType StoredAs(DType dtype) {
+  constexpr DType kFloat8E5M2{24};
+  constexpr DType kUint2{32};
+  return dtype >= kFloat8E5M2 && dtype <= kUint2 ? DType::kU8 : dtype;
 }
 
 struct Shard {
@@ -136,10 +126,10 @@ absl::StatusOr<Tensor> Bundle::TensorOf(const Entry& entry) {
   if (entry.dtype == DType::kString) {
     return DecodeStrings(entry.shape, entry.data.view, kChecksumBytes);
   }
-  if (ElementSize(entry.dtype) == 0) {
+  if (ElementSize(StoredAs(entry.dtype)) == 0) {
     return Unsupported("its type, ", DTypeName(entry.dtype), ", cannot be read");
   }
-  return ViewOfElements(entry.dtype, entry.shape, entry.data.view, entry.data.owner);
+  return ViewOfElements(StoredAs(entry.dtype), entry.shape, entry.data.view, entry.data.owner);
 }
 
 absl::StatusOr<Tensor> Bundle::Read(absl::string_view key, absl::string_view slice) const {
@@ -163,7 +153,8 @@ absl::StatusOr<Tensor> Bundle::Read(absl::string_view key, absl::string_view sli
       ASSIGN_OR_RETURN(Tensor piece, TensorOf(stored->second));
       parts.emplace_back(part, std::move(piece));
     }
-    return Assemble(entry.dtype, entry.shape, wanted, parts);
+    ASSIGN_OR_RETURN(Tensor whole, Assemble(StoredAs(entry.dtype), entry.shape, wanted, parts));
+    return whole.dtype() == entry.dtype ? whole : WithOpaqueType(whole, entry.dtype);
   }();
   return tensor.ok() ? tensor : At("the checkpoint's " + Quoted(key), tensor.status());
 }

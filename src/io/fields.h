@@ -202,6 +202,22 @@ inline constexpr Tag kTensor = BytesTag(1);
 inline constexpr Tag kFileName = BytesTag(2);
 }  // namespace asset_def
 
+namespace prediction_log {
+inline constexpr Tag kClassify = BytesTag(2);
+inline constexpr Tag kRegress = BytesTag(3);
+inline constexpr Tag kMultiInference = BytesTag(4);
+inline constexpr Tag kPredict = BytesTag(6);
+inline constexpr Tag kRequest = BytesTag(1);
+}  // namespace prediction_log
+
+namespace serving_request {
+inline constexpr Tag kModelSpec = BytesTag(1);
+inline constexpr Tag kTask = BytesTag(1);
+inline constexpr Tag kInput = BytesTag(2);
+inline constexpr Tag kOutputFilter = BytesTag(3);
+inline constexpr Tag kSignatureName = BytesTag(3);
+}  // namespace serving_request
+
 namespace bundle_header {
 inline constexpr Tag kShardCount = VarintTag(1);
 inline constexpr Tag kIsBigEndian = VarintTag(2);

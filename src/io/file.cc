@@ -14,7 +14,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "io/limits.h"
-#include "io/output_file.h"
+#include "io/paths.h"
 #include "io/posix.h"
 #include "io/rope.h"
 #include "support/status.h"
@@ -46,7 +46,7 @@ absl::StatusOr<std::string> ReadToEnd(const Descriptor& file, int64_t expected, 
   while (true) {
     const ssize_t count = read(file.get(), bytes.data() + size, bytes.size() - size);
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) return SystemError("read it");
+    if (count < 0 && !ShouldRetry(file.get(), POLLIN)) return SystemError("read it");
     size += std::max<ssize_t>(count, 0);
     if (size > max_bytes) return TooLarge(max_bytes);
     if (size == std::ssize(bytes)) bytes.resize(std::min(2 * size, max_bytes + 1));
@@ -58,7 +58,6 @@ absl::StatusOr<std::string> ReadToEnd(const Descriptor& file, int64_t expected, 
 }  // namespace
 
 struct MappedFile::Mapping {
-  std::string path;
   Descriptor file;
   timespec modified;
   std::future<void> paging = {};
@@ -76,13 +75,16 @@ MappedFile::~MappedFile() {
 
 absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::string& path,
                                                                    int64_t max_bytes) {
-  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const std::optional<int> inherited = DescriptorNamed(path, STDIN_FILENO);
+  Descriptor file(inherited ? fcntl(*inherited, F_DUPFD_CLOEXEC, 0)
+                            : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat info = {};
   if (!file.is_open() || fstat(file.get(), &info) != 0) return At(path, SystemError("read it"));
   const int64_t size = S_ISREG(info.st_mode) ? info.st_size : 0;
   if (size > max_bytes) return At(path, TooLarge(max_bytes));
 
   std::shared_ptr<MappedFile> result(new MappedFile);
+  result->path_ = path;
   if (size < kSmallestMapping) {
     auto bytes = ReadToEnd(file, size, std::min(max_bytes, kMaxMessageBytes));
     if (!bytes.ok()) return At(path, bytes.status());
@@ -95,7 +97,6 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::st
   result->bytes_ = {static_cast<const char*>(start), static_cast<size_t>(size)};
   result->mapping_ = std::make_unique<Mapping>();
   Mapping& mapping = *result->mapping_;
-  mapping.path = path;
   mapping.file = std::move(file);
   mapping.modified = info.st_mtim;
   if (size >= kSmallestPagedAhead) {
@@ -113,7 +114,7 @@ absl::Status MappedFile::CheckUnchanged() const {
       info.st_mtim.tv_nsec == mapping_->modified.tv_nsec) {
     return absl::OkStatus();
   }
-  return At(mapping_->path, absl::AbortedError("it was changed while it was being read"));
+  return At(path_, absl::AbortedError("it was changed while it was being read"));
 }
 
 void ExitWhenInputIsCutShort() {
@@ -141,12 +142,6 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   const absl::StatusOr<absl::string_view> text = WithoutByteOrderMark(file->bytes());
   if (!text.ok()) return At(path, text.status());
   return WithLineFeeds(*text);
-}
-
-absl::Status WriteFile(const std::string& path, absl::string_view contents) {
-  Rope rope;
-  rope.Borrow(contents);
-  return WriteRope(path, rope, {}, path);
 }
 
 }  // namespace graphrw

@@ -1,4 +1,4 @@
-// Reading files without copying them, and writing them whole or not at all. Errors name the path.
+// Reading files without copying them. Errors name the path.
 #pragma once
 
 #include <cstdint>
@@ -20,6 +20,7 @@ class MappedFile {
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
+  const std::string& path() const { return path_; }
   absl::string_view bytes() const { return bytes_; }
   // Fails where the file has been cut short or overwritten since it was opened, so that bytes()
   // may have shown anything.
@@ -29,6 +30,7 @@ class MappedFile {
   struct Mapping;
   MappedFile();
 
+  std::string path_;
   absl::string_view bytes_;
   std::string copy_;
   std::unique_ptr<Mapping> mapping_;
@@ -46,9 +48,5 @@ std::string WithLineFeeds(absl::string_view text);
 
 // A file of at most 64 MiB, such as rules, without its byte-order mark and with line feeds.
 absl::StatusOr<std::string> ReadTextFile(const std::string& path);
-
-// Replaces the file at `path`, or the one that it links to, and keeps its permissions. A device
-// or a pipe is written to directly.
-absl::Status WriteFile(const std::string& path, absl::string_view contents);
 
 }  // namespace graphrw

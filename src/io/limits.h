@@ -7,6 +7,10 @@ namespace graphrw {
 
 // Protobuf's own limit on a message, and so TensorFlow's on a graph.
 inline constexpr int64_t kMaxMessageBytes = (int64_t{1} << 31) - 1;
+// Text is held to the same limit as it is read, so none larger is written.
+inline constexpr const char* kTextIsTooLarge =
+    "as text it would take over 2 GiB, which could not be read back; write a .pb file";
+
 // Protobuf's default limit on messages within messages.
 inline constexpr int kMaxMessageDepth = 100;
 // Of a rule file, a target file or the like.

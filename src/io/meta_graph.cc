@@ -20,6 +20,7 @@ namespace {
 using Binding = Signature::Binding;
 
 constexpr absl::string_view kMainOpCollection = "saved_model_main_op";
+constexpr absl::string_view kTableInitializers = "table_initializer";
 
 // With the suffixes that TensorFlow's Python loader gives their keys.
 constexpr std::array<std::pair<Tag, absl::string_view>, 3> kSparseParts = {{
@@ -105,6 +106,14 @@ absl::StatusOr<MetaGraph::Variable> DecodeVariable(absl::string_view message) {
   return variable;
 }
 
+Shape ShapeOf(const Binding& binding, const Value& value) {
+  // The caller may have narrowed an input's shape.
+  const Node& node = *value.producer();
+  Shape shape = node.op().role() == Op::kInput ? node.attr("shape").as_shape() : Shape();
+  if (shape.has_rank()) return shape;
+  return binding.dtype != DType::kUnknown ? binding.shape : value.shape();
+}
+
 class Encoder {
  public:
   Encoder(const StoredModel& model, MessageWriter& out) : model_(model), out_(out) {
@@ -126,11 +135,10 @@ class Encoder {
       }
     });
     if (!main_op.empty()) {
-      WriteEntry(meta_graph::kCollection, kMainOpCollection, [&] {
-        out_.Nested(collection_def::kNodes, [&] { out_.Bytes(collection_def::kItem, main_op); });
-      });
+      WriteCollection(kMainOpCollection, main_op);
+      if (model_.lists_initializers) WriteCollection(kTableInitializers, main_op);
     }
-    for (const Signature& signature : model_.signatures) {
+    for (const Signature& signature : model_.CurrentSignatures()) {
       WriteEntry(meta_graph::kSignature, signature.name, [&] { WriteSignature(signature); });
     }
     for (const Asset& asset : assets) {
@@ -161,6 +169,12 @@ class Encoder {
     });
   }
 
+  void WriteCollection(absl::string_view name, absl::string_view node) {
+    WriteEntry(meta_graph::kCollection, name, [&] {
+      out_.Nested(collection_def::kNodes, [&] { out_.Bytes(collection_def::kItem, node); });
+    });
+  }
+
   // Adds a node that only the loader needs, and returns its name.
   std::string WriteNode(std::string name, absl::string_view op, absl::FunctionRef<void()> rest) {
     while (nodes_.contains(name)) name += '_';
@@ -185,12 +199,7 @@ class Encoder {
   }
 
   void WriteSignature(const Signature& signature) {
-    // The caller may have given an input a value, or cut the graph below it.
-    std::vector<Binding> inputs = signature.inputs;
-    std::erase_if(inputs, [&](const Binding& input) {
-      return input.whole == nullptr && (NodeOf(input) == nullptr || NodeOf(input)->Is("Const"));
-    });
-    WriteBindings(signature_def::kInput, inputs);
+    WriteBindings(signature_def::kInput, signature.inputs);
     WriteBindings(signature_def::kOutput, signature.outputs);
     out_.Bytes(signature_def::kMethod, signature.method);
     out_.rope().Append(signature.extra_fields);
@@ -237,10 +246,8 @@ class Encoder {
     if (port >= node->output_count()) return out_.Bytes(tensor_info::kName, binding.tensor);
     out_.Bytes(tensor_info::kName, WithPort(binding.tensor));
     const Value& value = *node->output(port);
-    // The caller may have narrowed an input's shape.
-    Shape shape = node->op().role() == Op::kInput ? node->attr("shape").as_shape() : Shape();
-    if (!shape.has_rank()) shape = binding.dtype != DType::kUnknown ? binding.shape : value.shape();
-    WriteType(value.dtype() != DType::kUnknown ? value.dtype() : binding.dtype, shape);
+    WriteType(value.dtype() != DType::kUnknown ? value.dtype() : binding.dtype,
+              ShapeOf(binding, value));
   }
 
   void WriteType(DType dtype, const Shape& shape) {
@@ -274,7 +281,7 @@ absl::StatusOr<MetaGraph> DecodeMetaGraph(absl::string_view message) {
     const auto ops = items(name, collection_def::kNodes);
     if (!ops.empty()) meta.main_ops = std::vector<std::string>(ops.begin(), ops.end());
   }
-  for (absl::string_view op : items("table_initializer", collection_def::kNodes)) {
+  for (absl::string_view op : items(kTableInitializers, collection_def::kNodes)) {
     meta.local_initializers.emplace_back(op);
   }
   for (absl::string_view variable : items("variables", collection_def::kBytes)) {

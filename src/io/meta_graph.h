@@ -26,7 +26,8 @@ struct MetaGraph {
   std::vector<Variable> variables;
   // What a SavedModel's loader runs after restoring.
   std::vector<std::string> main_ops;
-  // What the user of a checkpoint runs after restoring.
+  // What fills the tables and the local variables. Python's loader runs these where there is no
+  // main op, and so does the user of a checkpoint.
   std::vector<std::string> local_initializers;
   std::vector<Signature> signatures;  // By name, and each one's bindings by key.
   std::vector<Asset> assets;

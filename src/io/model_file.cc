@@ -4,17 +4,25 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "io/file_kind.h"
+#include "io/files.h"
 #include "io/graph_def.h"
 #include "io/limits.h"
 #include "io/output_file.h"
+#include "io/paths.h"
 #include "io/saved_model.h"
 #include "io/text_proto.h"
+#include "io/warmup.h"
+#include "ir/tensor_name.h"
 #include "ir/text_form.h"
 #include "passes/freeze.h"
 #include "passes/freeze_restore.h"
+#include "passes/handle_classes.h"
+#include "passes/missing_values.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -23,9 +31,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string ExtensionOf(const std::string& path) {
-  return absl::AsciiStrToLower(fs::path(path).extension().string());
-}
+constexpr auto kTextGraphExtensions = std::to_array<absl::string_view>(
+    {".pbtxt", ".prototxt", ".txtpb", ".textproto", ".pbtext", ".txt"});
 
 absl::StatusOr<StoredModel> Parse(const std::string& name, FileKind kind, Owner owner,
                                   const ReadOptions& options) {
@@ -101,6 +108,51 @@ std::string LoadedState(const StoredModel& model) {
   return "it must be initialized when it is loaded";
 }
 
+using NodesByName = absl::flat_hash_map<absl::string_view, const Node*>;
+
+NodesByName IndexNodes(const Graph& graph) {
+  NodesByName nodes;
+  for (const Node* node : graph.AllNodes()) nodes[node->name()] = node;
+  return nodes;
+}
+
+MissingValues MissingValuesOf(const StoredModel& model) {
+  absl::flat_hash_set<absl::string_view> names;
+  for (const Signature& signature : model.signatures) {
+    for (const auto& output : signature.outputs) names.insert(ParseTensorName(output.tensor).node);
+  }
+  std::vector<const Node*> outputs;
+  for (const Node* node : names.empty() ? std::vector<Node*>() : model.module->graph.AllNodes()) {
+    if (names.contains(node->name())) outputs.push_back(node);
+  }
+  return FindMissingValues(*model.module, outputs);
+}
+
+// "the variable 'w' has" or "3 variables, such as 'w', have".
+std::string VariablesHave(absl::Span<const Node* const> variables) {
+  const std::string name = Quoted(variables[0]->name());
+  if (variables.size() == 1) return absl::StrCat("the variable ", name, " has");
+  return absl::StrCat(variables.size(), " variables, such as ", name, ", have");
+}
+
+absl::Status RefuseMissingValues(const StoredModel& model, const MissingValues& missing) {
+  return Invalid("the model could not run, since ", VariablesHave(missing.variables), " no value. ",
+                 HasLoader(model)
+                     ? "Save it again with every variable tracked; for Keras 3, use model.export()"
+                     : "Give the .meta file of its checkpoint, or its SavedModel");
+}
+
+absl::StatusOr<Rope> EncodeText(const Module& module, int64_t most_bytes) {
+  Rope text;
+  bool is_too_large = false;
+  PrintModule(module, {}, [&](absl::string_view piece) {
+    is_too_large = is_too_large || text.size() + std::ssize(piece) > most_bytes;
+    if (!is_too_large) text.Append(piece);
+  });
+  if (is_too_large) return Invalid(kTextIsTooLarge);
+  return text;
+}
+
 absl::StatusOr<Rope> EncodeGraph(const StoredModel& model, Format format,
                                  const WriteOptions& options) {
   if (format == Format::kSavedModel || format == Format::kCheckpoint) {
@@ -110,30 +162,21 @@ absl::StatusOr<Rope> EncodeGraph(const StoredModel& model, Format format,
     return Unsupported("the model has no frozen form, since ", state,
                        "; name a folder as the output, to write a SavedModel");
   }
-  Rope text;
-  if (format == Format::kTextForm) {
-    PrintModule(*model.module, {}, [&](absl::string_view piece) { text.Append(piece); });
-    return text;
+  if (HasLoader(model)) {
+    const MissingValues missing = MissingValuesOf(model);
+    if (!missing.variables.empty()) return RefuseMissingValues(model, missing);
   }
+  if (format == Format::kTextForm) return EncodeText(*model.module, options.most_text_bytes);
   MessageWriter out;
   RETURN_IF_ERROR(ExportGraphDef(*model.module, options.expand_tensors, out));
   RETURN_IF_ERROR(CheckMessageSize(out.rope()));
   if (format == Format::kBinaryGraph) return std::move(out.rope());
-  ASSIGN_OR_RETURN(const std::string printed, GraphToText(out.rope().Flatten()));
-  text.Append(printed);
-  return text;
+  return GraphToText(out.rope().Flatten(), options.most_text_bytes);
 }
 
-// A graph under such a name would mislead, or take the place of a part of another model.
-absl::Status CheckGraphFileName(const std::string& path) {
-  const std::string extension = ExtensionOf(path);
-  for (const char* other : {".meta", ".index", ".ckpt", ".h5", ".keras", ".tflite", ".onnx"}) {
-    if (extension != other) continue;
-    return Invalid("graphrw does not write ", other, " files; name a .pb, .pbtxt or .grw file, ",
-                   "or a folder");
-  }
-  if (fs::path(path).stem() != "saved_model" || extension == ".grw") return absl::OkStatus();
-  return Invalid("that is the name of a SavedModel's own file; name its folder, or another file");
+bool ReplacesSource(const StoredModel& model, const std::string& path) {
+  return !model.location.empty() && !IsStream(path) && IsAtOrWithin(path, model.location) &&
+         IsAtOrWithin(model.location, path);
 }
 
 }  // namespace
@@ -164,6 +207,42 @@ std::vector<std::string> StoredModel::DeclaredOutputs() const {
   return names;
 }
 
+std::vector<Signature> StoredModel::CurrentSignatures() const {
+  const NodesByName nodes = IndexNodes(module->graph);
+  auto node_of = [&](const Signature::Binding& input) {
+    const auto found = nodes.find(ParseTensorName(input.tensor).node);
+    return found != nodes.end() ? found->second : nullptr;
+  };
+  std::vector<Signature> current = signatures;
+  for (Signature& signature : current) {
+    // The caller may have given an input a value or a shape, or cut the graph below it.
+    std::erase_if(signature.inputs, [&](const Signature::Binding& input) {
+      return input.whole == nullptr && (node_of(input) == nullptr || node_of(input)->Is("Const"));
+    });
+    for (Signature::Binding& input : signature.inputs) {
+      const Node* node = node_of(input);
+      if (node == nullptr || node->op().role() != Op::kInput) continue;
+      if (Shape shape = node->attr("shape").as_shape(); shape.has_rank()) input.shape = shape;
+    }
+  }
+  return current;
+}
+
+Warmup StoredModel::CurrentWarmup() const {
+  for (const auto& [name, file] : side_files) {
+    if (name != kWarmupFile || file == nullptr) continue;
+    return AdaptWarmup(file->bytes(), signatures_as_read, CurrentSignatures());
+  }
+  return {};
+}
+
+std::vector<std::string> StoredModel::SourcePaths() const {
+  std::vector<std::string> paths;
+  paths.reserve(sources.size());
+  for (const auto& source : sources) paths.push_back(source->path());
+  return paths;
+}
+
 bool StoredModel::FreezeUnwrittenVariables() {
   Node* initializer = InitializerOf(*this);
   if (initializer == nullptr || !FreezeAgain(*module, initializer)) return false;
@@ -181,6 +260,7 @@ absl::StatusOr<StoredModel> ReadModel(const std::string& path, const ReadOptions
   RETURN_IF_ERROR(model.status());
   model->size_on_disk += std::ssize(file->bytes());
   model->sources.push_back(file);
+  if (!HasLoader(*model)) model->location = graph_path;
   return model;
 }
 
@@ -203,10 +283,7 @@ Format OutputFormat(const std::string& path) {
   std::error_code ignored;
   const std::string extension = ExtensionOf(path);
   if (extension == ".grw") return Format::kTextForm;
-  if (extension == ".pbtxt" || extension == ".prototxt" || extension == ".txtpb" ||
-      extension == ".txt") {
-    return Format::kTextGraph;
-  }
+  if (absl::c_linear_search(kTextGraphExtensions, extension)) return Format::kTextGraph;
   if (extension == ".pb" || fs::is_regular_file(path, ignored)) return Format::kBinaryGraph;
   // What follows the dot in "model-1.2" is no extension.
   const bool has_extension = extension.size() > 1 && absl::ascii_isalpha(extension[1]);
@@ -214,15 +291,59 @@ Format OutputFormat(const std::string& path) {
                                                            : Format::kSavedModel;
 }
 
+absl::Status CheckOutputPath(const StoredModel& model, const std::string& path) {
+  if (path.empty()) return Invalid("the output's path is empty");
+  if (ReplacesSource(model, path)) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckSpares(path, model.SourcePaths()));
+  if (IsStream(path)) return absl::OkStatus();
+  std::vector<absl::string_view> extensions = {".pb", ".grw"};
+  absl::c_copy(kTextGraphExtensions, std::back_inserter(extensions));
+  RETURN_IF_ERROR(CheckExtension(path, extensions, "name a .pb, .pbtxt or .grw file, or a folder"));
+  const Format format = OutputFormat(path);
+  if (fs::path(path).stem() != "saved_model" || format == Format::kSavedModel ||
+      format == Format::kTextForm) {
+    return absl::OkStatus();
+  }
+  return Invalid(path, ": that is the name of a SavedModel's own file; name its folder, or ",
+                 "another file");
+}
+
+std::vector<std::string> NotesOn(const StoredModel& model, Format format) {
+  std::vector<std::string> notes;
+  if (format != Format::kSavedModel || !HasLoader(model)) {
+    std::vector<const Node*> variables;
+    absl::c_copy_if(model.module->graph.AllNodes(), std::back_inserter(variables),
+                    [](const Node* node) { return IsVariable(*node); });
+    if (!variables.empty() && !HasLoader(model)) {
+      notes.push_back(absl::StrCat("The graph is not frozen: ", VariablesHave(variables),
+                                   " no saved value. To freeze it, ",
+                                   "give the .meta file of its checkpoint, or its SavedModel."));
+    }
+  } else if (const MissingValues missing = MissingValuesOf(model); !missing.variables.empty()) {
+    notes.push_back(absl::StrCat("Some calls will fail as they did before, since ",
+                                 VariablesHave(missing.variables), " no value."));
+  }
+  if (const int64_t dropped = format == Format::kSavedModel ? model.CurrentWarmup().dropped : 0) {
+    notes.push_back(absl::StrCat("The signatures no longer accept ", dropped,
+                                 " of the requests in ", kWarmupFile,
+                                 ", which the output leaves out."));
+  }
+  return notes;
+}
+
 absl::StatusOr<int64_t> WriteModel(const StoredModel& model, const std::string& path,
                                    const WriteOptions& options) {
-  if (path.empty()) return Invalid("the output's path is empty");
+  RETURN_IF_ERROR(CheckOutputPath(model, path));
+  const WriteCare care = {model.sources, ReplacesSource(model, path)};
   const Format format = OutputFormat(path);
-  if (format == Format::kSavedModel) return WriteSavedModel(model, path, options);
-  RETURN_IF_ERROR(At(path, CheckGraphFileName(path)));
+  if (format == Format::kSavedModel) {
+    const MissingValues missing = MissingValuesOf(model);
+    if (missing.fails_all_outputs) return At(path, RefuseMissingValues(model, missing));
+    return WriteSavedModel(model, path, options, care);
+  }
   const absl::StatusOr<Rope> rope = EncodeGraph(model, format, options);
   if (!rope.ok()) return At(path, rope.status());
-  RETURN_IF_ERROR(WriteRope(path, *rope, model.sources, path));
+  RETURN_IF_ERROR(WriteRope(path, *rope, care));
   return rope->size();
 }
 

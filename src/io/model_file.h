@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "io/file.h"
+#include "io/limits.h"
 #include "ir/module.h"
 
 namespace graphrw {
@@ -55,30 +56,46 @@ struct Asset {
   std::string file_name;  // Within the folder `assets`.
 };
 
+struct Warmup;
+
 struct StoredModel {
   // Every tensor that the file declares to be fed: the signatures' inputs, then the assets.
   std::vector<std::string> DeclaredInputs() const;
   // Every tensor that it declares to be fetched, then the initializers. Empty for a plain graph.
   std::vector<std::string> DeclaredOutputs() const;
+  // The signatures without the inputs that are gone, and with the shapes that the others now have.
+  std::vector<Signature> CurrentSignatures() const;
+  // The warm-up requests that suit those. Every name must be exact.
+  Warmup CurrentWarmup() const;
+  // The paths of `sources`.
+  std::vector<std::string> SourcePaths() const;
+
   // As passes/freeze.h's FreezeAgain, for an optimized SavedModel or checkpoint.
   bool FreezeUnwrittenVariables();
 
   std::unique_ptr<Module> module;
   Format format = Format::kBinaryGraph;
   int64_t size_on_disk = 0;
+  // The file or the folder that is the model, and that may be replaced by it. A checkpoint has
+  // none.
+  std::string location;
 
   // The main one comes first, and its nodes are named by its keys. To write a plain graph as a
   // SavedModel, add one.
   std::vector<Signature> signatures;
+  std::vector<Signature> signatures_as_read;
   // Nodes that a loader runs once, before any call: they fill tables and written variables.
   std::vector<std::string> initializers;
+  // Did the input list them in a collection, where tf.Transform and sessions' users look for them?
+  bool lists_initializers = false;
   std::vector<Asset> assets;
   std::vector<std::string> tags = {"serve"};
 
   // What lies under `assets` and `assets.extra`, by its path within the SavedModel. A folder is
   // null.
   std::vector<std::pair<std::string, std::shared_ptr<const MappedFile>>> side_files;
-  // What the module's tensors are views of. Nothing is written once one of them has changed.
+  // Every file that was read. Tensors are views of them, so nothing is written once one of them has
+  // changed.
   std::vector<std::shared_ptr<const MappedFile>> sources;
 };
 
@@ -106,11 +123,20 @@ absl::StatusOr<StoredModel> ParseModel(std::string bytes);
 struct WriteOptions {
   // Write each tensor as all of its bytes, even a splat. OpenCV reads no other form rightly.
   bool expand_tensors = false;
+  // No larger text could be read back.
+  int64_t most_text_bytes = kMaxMessageBytes;
 };
 
 // A SavedModel for a folder, or for a new path without an extension; text for `.pbtxt` and `.grw`;
 // else a binary GraphDef.
 Format OutputFormat(const std::string& path);
+
+// Fails where writing `path` would mislead, or would destroy a file of the model without taking the
+// place of the whole.
+absl::Status CheckOutputPath(const StoredModel& model, const std::string& path);
+
+// What the user should know of the model as it would be written now, in whole sentences.
+std::vector<std::string> NotesOn(const StoredModel& model, Format format);
 
 // Writes all of the model, in OutputFormat(path), or changes nothing. Returns the bytes written.
 // Every node's name must be exact (Graph::AssignNames).

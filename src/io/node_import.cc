@@ -23,6 +23,12 @@ constexpr size_t kMostRecentKinds = 7000;
 // Up to this producer version, a Placeholder's empty shape means that it is unknown.
 constexpr int32_t kLastProducerWithoutScalarPlaceholders = 21;
 
+absl::Status MissingInput(absl::string_view input) {
+  return Invalid("its input ", Quoted(input),
+                 " does not exist. If this is a text graph for OpenCV, ",
+                 "which leaves out the weights, give the .pb file that goes with it");
+}
+
 absl::Status AtNode(absl::string_view name, const absl::Status& status) {
   return At("node " + Quoted(name), status);
 }
@@ -137,7 +143,9 @@ absl::Status NodeImporter::Import(absl::Span<const absl::string_view> node_defs,
   std::vector<Node*> waiting;
   std::vector<absl::string_view> waiting_defs;
   RETURN_IF_ERROR(ForEachDef(node_defs, [&](size_t index, const NodeDef& def) -> absl::Status {
-    ASSIGN_OR_RETURN(Node * node, AddNode(def));
+    const absl::StatusOr<Node*> added = AddNode(def);
+    if (!added.ok()) return BlameMissingInput(def, added.status());
+    Node* node = *added;
     ASSIGN_OR_RETURN(const auto missing, Connect(node, def));
     if (missing) {
       waiting.push_back(node);
@@ -147,8 +155,28 @@ absl::Status NodeImporter::Import(absl::Span<const absl::string_view> node_defs,
   }));
   return ForEachDef(waiting_defs, [&](size_t index, const NodeDef& def) -> absl::Status {
     ASSIGN_OR_RETURN(const auto missing, Connect(waiting[index], def));
-    return missing ? Invalid("its input ", Quoted(*missing), " does not exist") : absl::OkStatus();
+    return missing ? MissingInput(*missing) : absl::OkStatus();
   });
+}
+
+absl::Status NodeImporter::BlameMissingInput(const NodeDef& failed,
+                                             const absl::Status& status) const {
+  if (dialect_ == kFunctionBody) return status;
+  absl::flat_hash_set<absl::string_view> names;
+  for (absl::string_view message : node_defs_) names.insert(BytesField(message, node_def::kName));
+  auto is_missing = [&](absl::string_view input) {
+    return !names.contains(ParseTensorName(absl::StripPrefix(input, "^")).node);
+  };
+  const auto* own = absl::c_find_if(failed.inputs, is_missing);
+  if (own != failed.inputs.end()) return MissingInput(*own);
+  for (absl::string_view message : node_defs_) {
+    for (absl::string_view input : RepeatedField(message, node_def::kInput)) {
+      if (!is_missing(input)) continue;
+      const absl::Status other = AtNode(BytesField(message, node_def::kName), MissingInput(input));
+      return Invalid(status.message(), "; and ", other.message());
+    }
+  }
+  return status;
 }
 
 absl::Status NodeImporter::ForEachDef(absl::Span<const absl::string_view> messages,

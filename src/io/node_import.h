@@ -91,6 +91,8 @@ class NodeImporter {
   static absl::Status Split(absl::string_view message, NodeDef& def);
   // An error names the node.
   absl::Status ForEachDef(absl::Span<const absl::string_view> messages, DefVisitor visit);
+  // A graph that lacks nodes is the likelier cause of a node's fault, so the error says that too.
+  absl::Status BlameMissingInput(const NodeDef& failed, const absl::Status& status) const;
   absl::StatusOr<Node*> AddNode(const NodeDef& def);
   int OutputsReadFrom(absl::string_view name);
   // Returns the first input whose node does not exist, in which case it adds no edges.

@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "io/file.h"
+#include "io/files.h"
 #include "io/limits.h"
 #include "support/names.h"
 #include "support/status.h"

@@ -1,6 +1,7 @@
 // What reading and writing files share.
 #pragma once
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -34,6 +35,14 @@ class Descriptor {
  private:
   int number_;
 };
+
+// After a read or a write has failed: is it worth another try? A descriptor that was inherited may
+// be non-blocking, and this then waits until it is ready for `event`.
+inline bool ShouldRetry(int descriptor, int16_t event) {
+  if (errno != EAGAIN) return errno == EINTR;
+  pollfd wanted = {descriptor, event, 0};
+  return poll(&wanted, 1, -1) >= 0 || errno == EINTR;
+}
 
 // "cannot `action`: No such file or directory".
 inline absl::Status SystemError(absl::string_view action, int error = errno) {

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "io/model_file.h"
+#include "io/output_file.h"
 #include "io/tensor_proto.h"
 
 namespace graphrw {
@@ -21,6 +22,6 @@ absl::StatusOr<StoredModel> ReadCheckpoint(const std::string& path, absl::string
                                            const Owner& owner, const ReadOptions& options);
 
 absl::StatusOr<int64_t> WriteSavedModel(const StoredModel& model, const std::string& path,
-                                        const WriteOptions& options);
+                                        const WriteOptions& options, const WriteCare& care);
 
 }  // namespace graphrw

@@ -11,6 +11,7 @@
 #include "io/fields.h"
 #include "io/file_kind.h"
 #include "io/meta_graph.h"
+#include "io/paths.h"
 #include "io/posix.h"
 #include "io/saved_model.h"
 #include "io/serving_graph.h"
@@ -89,7 +90,7 @@ absl::StatusOr<MetaGraph> ChooseMetaGraph(absl::string_view message,
 absl::StatusOr<Bundle> OpenBundle(const std::string& prefix, Files& files) {
   if (!IsFile(prefix + ".index")) {
     const fs::path start(prefix);
-    for (const fs::path& path : Contents(start.has_parent_path() ? start.parent_path() : ".")) {
+    for (const fs::path& path : Contents(FolderOf(start))) {
       const std::string name = path.filename().string();
       if (name == start.filename() ||
           absl::StartsWith(name, start.filename().string() + "-00000-of-")) {
@@ -158,6 +159,7 @@ absl::Status ReadSideFiles(const fs::path& folder, StoredModel& model) {
     RETURN_IF_ERROR(At(shown, RefuseLfsPointer(file->bytes())));
     model.size_on_disk += std::ssize(file->bytes());
     model.side_files.emplace_back(name.string(), file);
+    model.sources.push_back(file);
   }
   return absl::OkStatus();
 }
@@ -178,6 +180,7 @@ absl::Status CheckAsset(const fs::path& folder, const Asset& asset) {
 
 absl::StatusOr<std::string> FindGraphFile(const std::string& path) {
   std::error_code ignored;
+  if (IsStream(path)) return path;
   if (fs::is_directory(path, ignored)) {
     if (const std::optional<fs::path> file = SavedModelFileIn(path)) return file->string();
     return ExplainFolder(path);
@@ -194,7 +197,7 @@ absl::StatusOr<std::string> FindGraphFile(const std::string& path) {
 
 absl::StatusOr<StoredModel> ReadSavedModel(const std::string& path, absl::string_view message,
                                            const Owner& owner, const ReadOptions& options) {
-  const fs::path folder = fs::path(path).has_parent_path() ? fs::path(path).parent_path() : ".";
+  const fs::path folder = FolderOf(path);
   const absl::StatusOr<MetaGraph> meta = ChooseMetaGraph(message, options.tags);
   if (!meta.ok()) return At(path, meta.status());
   const std::string prefix = (folder / "variables" / "variables").string();
@@ -202,6 +205,7 @@ absl::StatusOr<StoredModel> ReadSavedModel(const std::string& path, absl::string
                    ReadWithVariables(path, prefix, *meta, Format::kSavedModel, owner, options));
   for (const Asset& asset : model.assets) RETURN_IF_ERROR(At(path, CheckAsset(folder, asset)));
   RETURN_IF_ERROR(ReadSideFiles(folder, model));
+  model.location = folder;
   return model;
 }
 

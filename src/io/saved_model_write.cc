@@ -1,17 +1,16 @@
-// Builds a SavedModel in a new folder, which then takes the place of the old one.
-#include <fcntl.h>
-#include <sys/stat.h>
+// Decides what a SavedModel's folder holds, and which folders may be replaced by one.
 
 #include <array>
-#include <cstdio>
 #include <filesystem>
 
-#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "io/fields.h"
 #include "io/meta_graph.h"
 #include "io/output_file.h"
+#include "io/output_folder.h"
 #include "io/posix.h"
 #include "io/saved_model.h"
+#include "io/warmup.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -29,10 +28,11 @@ absl::Status CheckReplaceable(const fs::path& folder) {
   std::error_code error;
   bool has_model = false;
   std::string other;
-  fs::directory_iterator entry(folder, error);
-  const bool is_empty = entry == fs::directory_iterator();
-  for (; entry != fs::directory_iterator(); entry.increment(error)) {
+  bool is_empty = true;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename().string();
+    if (name == kLostAndFound || absl::StartsWith(name, kTemporaryPrefix)) continue;
+    is_empty = false;
     has_model = has_model || name == "saved_model.pb" || name == "saved_model.pbtxt";
     if (!absl::c_linear_search(kUsualEntries, name)) other = std::max(other, name);
   }
@@ -46,60 +46,26 @@ absl::Status CheckReplaceable(const fs::path& folder) {
                  " beside its SavedModel, so it is not replaced; name a new folder");
 }
 
-absl::Status MakeFolder(const fs::path& path) {
-  return mkdir(path.c_str(), 0777) == 0 ? absl::OkStatus() : SystemError("write it");
-}
-
-// Leaves the old folder at `fresh`.
-absl::Status Exchange(const fs::path& fresh, const fs::path& target) {
-  if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) {
-    return absl::OkStatus();
-  }
-  if (errno != EINVAL) return SystemError("replace it");
-  // A network file system cannot do that in one step.
-  const fs::path aside = TemporaryNameBeside(target);
-  if (rename(target.c_str(), aside.c_str()) != 0) return SystemError("replace it");
-  const bool is_replaced = rename(fresh.c_str(), target.c_str()) == 0;
-  absl::Status status = is_replaced ? absl::OkStatus() : SystemError("replace it");
-  rename(aside.c_str(), is_replaced ? fresh.c_str() : target.c_str());
-  return status;
-}
-
-absl::StatusOr<int64_t> WriteFolder(const StoredModel& model, const Rope& graph,
-                                    const fs::path& target) {
-  std::error_code ignored;
-  const fs::file_status old = fs::status(target, ignored);
-  if (fs::exists(old)) RETURN_IF_ERROR(CheckReplaceable(target));
-  const fs::path fresh = TemporaryNameBeside(target);
-  RETURN_IF_ERROR(MakeFolder(fresh));
-  const absl::Cleanup remove_fresh = [&] { fs::remove_all(fresh, ignored); };
-  if (fs::exists(old)) fs::permissions(fresh, old.permissions(), ignored);
-
-  RETURN_IF_ERROR(MakeFolder(fresh / "variables"));
-  RETURN_IF_ERROR(WriteRope(fresh / "saved_model.pb", graph, model.sources, "saved_model.pb"));
-  int64_t size = graph.size();
+std::vector<FolderEntry> SideEntries(const StoredModel& model) {
+  std::vector<FolderEntry> entries;
   for (const auto& [name, file] : model.side_files) {
-    if (file == nullptr) {
-      RETURN_IF_ERROR(MakeFolder(fresh / name));
-      continue;
+    FolderEntry entry = {name};
+    if (file != nullptr && name == kWarmupFile) {
+      const Warmup warmup = model.CurrentWarmup();
+      if (warmup.file.empty()) continue;
+      entry.contents.emplace().Append(warmup.file);
+    } else if (file != nullptr) {
+      entry.contents.emplace().Borrow(file->bytes());
     }
-    Rope copy;
-    copy.Borrow(file->bytes());
-    RETURN_IF_ERROR(WriteRope(fresh / name, copy, {file}, Quoted(name)));
-    size += copy.size();
+    entries.push_back(std::move(entry));
   }
-  if (fs::exists(old)) {
-    RETURN_IF_ERROR(Exchange(fresh, target));
-  } else if (rename(fresh.c_str(), target.c_str()) != 0) {
-    return SystemError("write it");
-  }
-  return size;
+  return entries;
 }
 
 }  // namespace
 
 absl::StatusOr<int64_t> WriteSavedModel(const StoredModel& model, const std::string& path,
-                                        const WriteOptions& options) {
+                                        const WriteOptions& options, const WriteCare& care) {
   if (model.signatures.empty()) {
     return Invalid(path, ": a SavedModel needs a signature; for a plain graph, name a .pb file");
   }
@@ -115,8 +81,15 @@ absl::StatusOr<int64_t> WriteSavedModel(const StoredModel& model, const std::str
   fs::path target = fs::weakly_canonical(path, error);
   if (error) return At(path, SystemError("write it", error.value()));
   if (!target.has_filename()) target = target.parent_path();
-  absl::StatusOr<int64_t> size = WriteFolder(model, out.rope(), target);
-  return size.ok() ? size : At(path, size.status());
+  if (fs::exists(target, error)) RETURN_IF_ERROR(At(path, CheckReplaceable(target)));
+
+  std::vector<FolderEntry> entries = SideEntries(model);
+  entries.push_back({"variables"});
+  entries.push_back({"saved_model.pb", std::move(out.rope())});
+  RETURN_IF_ERROR(At(path, WriteFolder(target, entries, care)));
+  int64_t size = 0;
+  for (const FolderEntry& entry : entries) size += entry.contents ? entry.contents->size() : 0;
+  return size;
 }
 
 }  // namespace graphrw

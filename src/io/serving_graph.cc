@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "io/graph_def.h"
 #include "ir/tensor_name.h"
+#include "passes/freeze_restore.h"
 #include "passes/interface.h"
 #include "support/names.h"
 #include "support/status.h"
@@ -51,6 +52,14 @@ std::string NodeNameFor(absl::string_view key) {
   return starts_well ? name : "key" + name;
 }
 
+// Does the user write a TensorFlow 1 variable through this operand, as the restore op's Assign
+// does?
+bool TakesReference(const Use& use) {
+  if (!use.value()->is_reference()) return false;
+  const absl::StatusOr<DTypes> taken = use.user()->op().InputTypes(use.user()->attrs());
+  return taken.ok() && use.index() < std::ssize(*taken) && IsReference((*taken)[use.index()]);
+}
+
 class Builder {
  public:
   Builder(StoredModel& model, const ReadOptions& options)
@@ -66,13 +75,9 @@ class Builder {
     } else if (!meta.variables.empty()) {
       ASSIGN_OR_RETURN(use_.restore, AddRestoreOp(meta.variables));
     }
-    const bool is_served = model_.format == Format::kSavedModel;
-    for (const std::string& name : is_served ? meta.main_ops : meta.local_initializers) {
-      ASSIGN_OR_RETURN(use_.initializers.emplace_back(),
-                       FindNode(saved_names_, name, "an initializer"));
-    }
     RETURN_IF_ERROR(BindSignatures());
     RETURN_IF_ERROR(BindAssets());
+    RETURN_IF_ERROR(ChooseInitializers(meta));
     RETURN_IF_ERROR(ChooseInterface());
 
     ASSIGN_OR_RETURN(const Node* initializer, Freeze(*model_.module, use_));
@@ -113,6 +118,29 @@ class Builder {
     return fed != placeholders_.end() ? fed->second : value;
   }
 
+  // Does computing `node` need a placeholder, short of the values in `fed`?
+  static bool NeedsFeed(Node* node, const absl::flat_hash_set<const Value*>& fed) {
+    auto is_placeholder = [](const Node* one) {
+      return one->op().role() == Op::kInput && one->operand_count() == 0;
+    };
+    return absl::c_any_of(
+        Ancestry({node}, [&](const Value& value) { return !fed.contains(&value); }),
+        is_placeholder);
+  }
+
+  absl::Status ChooseInitializers(const MetaGraph& meta) {
+    const bool has_main_op = model_.format == Format::kSavedModel && !meta.main_ops.empty();
+    model_.lists_initializers = !has_main_op;
+    absl::flat_hash_set<const Value*> assets;
+    for (const Node* asset : assets_) assets.insert(asset->output());
+    for (const std::string& name : has_main_op ? meta.main_ops : meta.local_initializers) {
+      ASSIGN_OR_RETURN(Node * initializer, FindNode(saved_names_, name, "an initializer"));
+      // No loader can run one that must be fed, and a session's loader never tried to.
+      if (has_main_op || !NeedsFeed(initializer, assets)) use_.initializers.push_back(initializer);
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Node*> AddRestoreOp(const std::vector<MetaGraph::Variable>& variables) {
     auto text = [&](const std::string& value) {
       return graph_.AddConstant(Tensor::Strings({1}, {value}));
@@ -149,26 +177,42 @@ class Builder {
     names_[node->name()] = node;
   }
 
-  // An input need not be a placeholder. Where others who do not feed it may need it, it keeps what
-  // it was as its default.
+  // An input need not be a placeholder. With `keeps_default`, a caller who does not feed it still
+  // gets what it was.
   Node* MakeFeedable(Value* value, const Binding& declared, bool keeps_default) {
     if (value->producer()->op().role() == Op::kInput) return value->producer();
     const DType dtype = value->dtype() != DType::kUnknown ? value->dtype() : declared.dtype;
     const Op op = Op::Named(keeps_default ? "PlaceholderWithDefault" : "Placeholder");
     Node* node = graph_.AddBare(op, {{"dtype", dtype}, {"shape", declared.shape}}, {dtype});
     Graph::ShareName(node, *value->producer(), Naming::kDerived);
-    Graph::ReplaceAllUses(value, node->output());
+    std::vector<const Use*> readers;
+    for (const Use& use : value->uses()) {
+      if (!TakesReference(use)) readers.push_back(&use);
+    }
+    for (const Use* use : readers) Graph::SetOperand(use->user(), use->index(), node->output());
     if (keeps_default) graph_.SetOperands(node, {value});
     placeholders_[value] = node->output();
     return node;
   }
 
-  absl::Status BindInput(Binding& input, const std::string& key) {
-    ASSIGN_OR_RETURN(Value * value, FindValue(saved_names_, input.tensor, "input " + Quoted(key)));
-    const bool is_shared = model_.signatures.size() > 1 || value->constant() != nullptr;
-    Node* node = MakeFeedable(value, input, is_shared);
-    Name(node, key);
-    input.tensor = std::string(node->name());
+  absl::Status BindInputs(Signature& signature, const std::string& scope) {
+    absl::flat_hash_set<const Value*> fed;
+    for (const Binding& input : signature.inputs) {
+      const std::string role = "input " + Quoted(scope + input.key);
+      ASSIGN_OR_RETURN(const Value* value, FindValue(saved_names_, input.tensor, role));
+      fed.insert(value);
+    }
+    for (Binding& input : signature.inputs) {
+      ASSIGN_OR_RETURN(Value * value, FindValue(saved_names_, input.tensor, "an input"));
+      // It is cut off only where the user says so, or where no caller could leave it out.
+      const bool is_cut = model_.signatures.size() == 1 &&
+                          (absl::c_linear_search(options_.inputs, NodeNameFor(input.key)) ||
+                           NeedsFeed(value->producer(), fed));
+      Node* node = MakeFeedable(value, input, !is_cut);
+      fed.insert(node->output());
+      Name(node, scope + input.key);
+      input.tensor = std::string(node->name());
+    }
     return absl::OkStatus();
   }
 
@@ -192,7 +236,7 @@ class Builder {
   absl::Status BindSignatures() {
     for (Signature& signature : model_.signatures) {
       const std::string scope = &signature == model_.signatures.data() ? "" : signature.name + "/";
-      for (Binding& input : signature.inputs) RETURN_IF_ERROR(BindInput(input, scope + input.key));
+      RETURN_IF_ERROR(BindInputs(signature, scope));
       for (Binding& output : signature.outputs) {
         RETURN_IF_ERROR(BindOutput(output, scope + output.key));
       }
@@ -234,15 +278,15 @@ class Builder {
       use_.fetched = EvidentOutputs(*model_.module);
       if (use_.fetched.empty()) return Invalid("no node is evidently an output; name the outputs");
     }
-    RETURN_IF_ERROR(Use(none));
-    for (const Signature& signature : model_.signatures) RETURN_IF_ERROR(Use(signature));
+    RETURN_IF_ERROR(AddToUse(none));
+    for (const Signature& signature : model_.signatures) RETURN_IF_ERROR(AddToUse(signature));
     for (const std::string& name : options_.kept) {
       ASSIGN_OR_RETURN(use_.kept.emplace_back(), FindNode(names_, name, "an input"));
     }
     return absl::OkStatus();
   }
 
-  absl::Status Use(const Signature& signature) {
+  absl::Status AddToUse(const Signature& signature) {
     for (const Binding& input : signature.inputs) {
       ASSIGN_OR_RETURN(use_.fed.emplace_back(), FindValue(names_, input.tensor, "an input"));
     }
@@ -274,7 +318,7 @@ absl::StatusOr<StoredModel> BuildServingGraph(const MetaGraph& meta, Format form
   if (format == Format::kSavedModel) {
     model.tags = meta.tags;
     model.assets = meta.assets;
-    model.signatures = meta.signatures;
+    model.signatures = model.signatures_as_read = meta.signatures;
   }
   RETURN_IF_ERROR(ChooseSignatures(options, model.signatures));
   std::vector<std::string> also_read = model.DeclaredOutputs();

@@ -198,6 +198,15 @@ absl::StatusOr<Tensor> DecodeTensor(absl::string_view message, const Owner& owne
   return ViewOfElements(dtype, std::move(shape), content, owner);
 }
 
+Tensor WithOpaqueType(const Tensor& bytes, DType dtype) {
+  MessageWriter out;
+  out.Integer(tensor_proto::kDType, static_cast<int32_t>(dtype));
+  out.Nested(tensor_proto::kShape, [&] { EncodeExtents(bytes.shape(), out); });
+  out.Nested(tensor_proto::kContent, [&] { out.rope().AppendElements(bytes); });
+  const auto message = std::make_shared<const std::string>(out.rope().Flatten());
+  return Tensor::View(dtype, bytes.shape(), *message, message);
+}
+
 void EncodeTensor(const Tensor& tensor, bool expand, MessageWriter& out) {
   if (!tensor.is_plain() && tensor.dtype() != DType::kString) {
     return out.rope().Borrow(tensor.stored_view().value_or(""));

@@ -26,6 +26,9 @@ absl::StatusOr<Tensor> ViewOfElements(DType dtype, Ints shape, absl::string_view
                                       const Owner& owner);
 // `content` is the length of each string, `gap` bytes to skip, and then the strings.
 absl::StatusOr<Tensor> DecodeStrings(Ints shape, absl::string_view content, size_t gap);
+// The bytes of a plain tensor, as the elements of a type that has no ElementSize.
+Tensor WithOpaqueType(const Tensor& bytes, DType dtype);
+
 // A splat is written as one value, unless `expand` is set.
 void EncodeTensor(const Tensor& tensor, bool expand, MessageWriter& out);
 

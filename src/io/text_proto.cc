@@ -62,6 +62,17 @@ class Schema : public pb::TextFormat::Finder {
   pb::DynamicMessageFactory factory_;
 };
 
+struct LimitedText : pb::io::CopyingOutputStream {
+  bool Write(const void* bytes, int size) override {
+    if (rope.size() + size > most_bytes) return false;
+    rope.Append({static_cast<const char*>(bytes), static_cast<size_t>(size)});
+    return true;
+  }
+
+  int64_t most_bytes = 0;
+  Rope rope;
+};
+
 class FirstError : public pb::io::ErrorCollector {
  public:
   explicit FirstError(absl::string_view file) : file_(file) {}
@@ -107,7 +118,7 @@ absl::StatusOr<std::string> TextToWire(absl::string_view text, MessageType type,
   return wire;
 }
 
-absl::StatusOr<std::string> GraphToText(absl::string_view graph) {
+absl::StatusOr<Rope> GraphToText(absl::string_view graph, int64_t most_bytes) {
   pb::Arena arena;
   pb::Message* message = Schema::Get().New(MessageType::kGraph, arena);
   if (!message->ParsePartialFromArray(graph.data(), static_cast<int>(graph.size()))) {
@@ -118,9 +129,11 @@ absl::StatusOr<std::string> GraphToText(absl::string_view graph) {
   if (message->ByteSizeLong() != size) {
     return Invalid("the graph holds protobuf fields that have no name here; write .pb or .grw");
   }
-  std::string text;
-  pb::TextFormat::PrintToString(*message, &text);
-  return text;
+  LimitedText text;
+  text.most_bytes = most_bytes;
+  pb::io::CopyingOutputStreamAdaptor stream(&text);
+  if (!pb::TextFormat::Print(*message, &stream) || !stream.Flush()) return Invalid(kTextIsTooLarge);
+  return std::move(text.rope);
 }
 
 }  // namespace graphrw

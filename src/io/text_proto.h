@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "io/rope.h"
 
 namespace graphrw {
 
@@ -14,6 +15,6 @@ enum class MessageType { kGraph, kMetaGraph, kSavedModel };
 absl::StatusOr<std::string> TextToWire(absl::string_view text, MessageType type,
                                        absl::string_view file);
 // Fails where `graph` holds a field that the schema lacks, which has no name in text.
-absl::StatusOr<std::string> GraphToText(absl::string_view graph);
+absl::StatusOr<Rope> GraphToText(absl::string_view graph, int64_t most_bytes);
 
 }  // namespace graphrw

@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ir/calls.h"
+#include "ir/device.h"
 
 namespace graphrw {
 namespace {
@@ -125,10 +127,48 @@ CallGraph::CallGraph(Module& module) : module_(&module) {
   for (const auto& function : module.functions()) {
     if (MayRecurse(*function)) callees_first_.push_back(function.get());
   }
+  FindSpecialFunctions();
+
   // Copying does not change the expanded size, so optimizing the output decides alike.
   Facts main;
   bytes += Summarize(module.graph, main);
   has_room_for_copies_ = main.expanded_bytes <= bytes + bytes / 64 + kRoomForCopies;
+}
+
+void CallGraph::Spread(bool Facts::*fact, std::vector<Function*> functions,
+                       absl::FunctionRef<void(Function&)> visit) {
+  while (!functions.empty()) {
+    Function& function = *functions.back();
+    functions.pop_back();
+    if (std::exchange(facts_[&function].*fact, true)) continue;
+    visit(function);
+    for (const Node* node : function.body.AllNodes()) {
+      absl::c_copy(CalleesOf(*node), std::back_inserter(functions));
+    }
+  }
+}
+
+void CallGraph::FindSpecialFunctions() {
+  for (const auto& function : module_->functions()) {
+    if (MustBeCompiled(*function)) Spread(&Facts::is_compiled, {function.get()});
+    if (IsRecognizable(*function)) Spread(&Facts::is_part_of_recognizable, {function.get()});
+  }
+  for (const Graph* graph : module_->Graphs()) {
+    for (const Node* node : graph->AllNodes()) {
+      if (node->op().role() == Op::kPure || !CompilesCallees(*node)) continue;
+      Spread(&Facts::is_compiled, CalleesOf(*node));
+    }
+  }
+}
+
+void CallGraph::RelaxDevicesUnder(const Node& node) {
+  const std::optional<CallSite> site = FindCallSite(*module_, node);
+  if (!site || site->kind == CallSite::kCall) return;
+  Spread(&Facts::has_relaxed_devices, CalleesOf(node), [](Function& function) {
+    for (Node* inner : function.body.AllNodes()) {
+      function.body.SetDevice(inner, DeviceOutsideCall(*inner, ""));
+    }
+  });
 }
 
 int64_t CallGraph::Summarize(const Graph& graph, Facts& facts) const {
@@ -163,6 +203,13 @@ bool CallGraph::HasEffects(const Node& node) const {
 
 bool CallGraph::HasInnerEffects(const Node& node) const {
   return HasEffects(node) && FindCallSite(*module_, node).has_value();
+}
+
+bool CallGraph::IsObservable(const Node& node) const {
+  const Op::Role role = node.op().role();
+  if (role == Op::kPure || role == Op::kInput || role == Op::kControlFlow) return false;
+  return node.operand_count() > 0 && HasEffects(node) && !node.Is("ReadVariableOp") &&
+         !node.Is("ResourceGather") && !absl::StartsWith(node.op().name(), "Random");
 }
 
 const char* CallGraph::WhyNotTakeOver(const Function& function) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "ir/module.h"
 
 namespace graphrw {
@@ -23,6 +24,16 @@ class CallGraph {
   bool HasInnerEffects(const Node& node) const;
   bool HasEffects(const Function& function) const { return FactsOf(function).has_effects; }
 
+  // Would anyone notice if the node did not run? Reading state or drawing a number goes unnoticed.
+  bool IsObservable(const Node& node) const;
+
+  // Does XLA compile the function, by itself or as a part of one that calls it?
+  bool IsCompiled(const Function& function) const { return FactsOf(function).is_compiled; }
+  // Is it recognizable (see calls.h), or a part of a function that is?
+  bool IsPartOfRecognizable(const Function& function) const {
+    return FactsOf(function).is_part_of_recognizable;
+  }
+
   // The functions that there were at the start, each after those it calls unless it may recurse.
   const std::vector<Function*>& callees_first() const { return callees_first_; }
 
@@ -38,6 +49,9 @@ class CallGraph {
   void AddReferences(const Node& node);
   // A function that nothing names any longer is emptied, so that what it called is free to change.
   void DropReferences(std::vector<Function*> functions);
+  // For a branch or a loop that is taken out of a call. A session lowers it into the graph that
+  // holds it, where the devices that its functions wish for would become demands (see device.h).
+  void RelaxDevicesUnder(const Node& node);
   // A copy under a new name, for one of its callers.
   Function* Split(Function& function);
 
@@ -48,10 +62,18 @@ class CallGraph {
     bool has_effects = true;
     bool may_recurse = true;
     bool holds_state = false;
+    bool is_compiled = false;
+    bool is_part_of_recognizable = false;
+    bool has_relaxed_devices = false;
     int copies = 0;
   };
 
   Facts FactsOf(const Function& function) const;
+  // Sets `fact` for `functions` and all that they call, and calls `visit` on each that lacked it.
+  void Spread(
+      bool Facts::*fact, std::vector<Function*> functions,
+      absl::FunctionRef<void(Function&)> visit = [](Function&) {});
+  void FindSpecialFunctions();
   // Returns the bytes of the graph itself.
   int64_t Summarize(const Graph& graph, Facts& facts) const;
 

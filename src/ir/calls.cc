@@ -1,9 +1,32 @@
 #include "ir/calls.h"
 
+#include <array>
+
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 
 namespace graphrw {
+
+namespace {
+
+bool AsksForXla(const Attrs& attrs) {
+  // TensorFlow 2.1 and earlier use the second name.
+  return absl::c_any_of(std::array{"_XlaMustCompile", "_XlaCompile"}, [&](const char* name) {
+    const AttrValue* value = attrs.Find(name);
+    return value != nullptr && value->as_bool();
+  });
+}
+
+}  // namespace
+
+bool CompilesCallees(const Node& node) {
+  return AsksForXla(node.attrs()) || absl::StartsWith(node.op().name(), "Xla") ||
+         node.Is("TPUPartitionedCall") || node.attrs().Find("_tpu_replicate") != nullptr ||
+         node.attrs().Find("_xla_compile_id") != nullptr;
+}
+
+bool MustBeCompiled(const Function& function) { return AsksForXla(function.attrs); }
 
 std::optional<CallSite> FindCallSite(const Module& module, Op op, const Attrs& attrs) {
   if (module.functions().empty() || op.role() == Op::kPure) return std::nullopt;

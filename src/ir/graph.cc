@@ -210,13 +210,21 @@ void Graph::RemoveControl(Node* node, int index) {
   node->controls_[index].Link(last.value());
 }
 
+void Graph::SetOp(Node* node, Op op, Attrs attrs) {
+  node->op_ = op;
+  SetAttrs(node, std::move(attrs));
+}
+
 void Graph::SetAttrs(Node* node, Attrs attrs) {
   node->attrs_ = std::move(attrs);
   const Op op = node->op();
   node->is_understood_ =
       op.is_registered() && absl::c_all_of(node->attrs().all(), [&](auto& attr) {
-        return absl::StartsWith(attr.name, "_") ||
-               (op.FindAttr(attr.name) != nullptr && attr.value.kind() != AttrValue::kOpaque);
+        // A node that took the place of a member of a compiled cluster would break it in two.
+        if (absl::StartsWith(attr.name, "_")) {
+          return attr.name != "_xla_compile_id" && attr.name != "_tpu_replicate";
+        }
+        return op.FindAttr(attr.name) != nullptr && attr.value.kind() != AttrValue::kOpaque;
       });
   node->constant_ = op == ConstOp() ? node->attr("value").as_tensor() : nullptr;
 }

@@ -112,6 +112,15 @@ Tensor Narrowed(const Tensor& wide, DType dtype) {
   return narrow;
 }
 
+bool IsWrittenAs(double actual, double number, DType dtype) {
+  // A short binary fraction such as 1 or 0.5 has one spelling; 1/6 has many.
+  const bool is_exact = number * 1024 == std::floor(number * 1024);
+  if (is_exact || !IsFloating(dtype)) return actual == number;
+  const double tolerance = dtype == DType::kF64 ? 1e-15 : 1e-6;
+  return std::abs(actual - number) <= tolerance * std::abs(number) ||
+         actual == Tensor::Splat(dtype, {}, number).RealAt(0);
+}
+
 }  // namespace ops
 
 double MaxMagnitude(const Tensor& tensor) {

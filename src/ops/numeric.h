@@ -60,4 +60,7 @@ inline constexpr auto kMinimum = []<typename T>(T a, T b) { return b < a || IsNa
 inline constexpr auto kAdd = []<typename T>(T a, T b) { return T(Wrapping(a) + Wrapping(b)); };
 inline constexpr auto kMultiply = []<typename T>(T a, T b) { return T(Wrapping(a) * Wrapping(b)); };
 
+// Is `actual`, an element of `dtype`, how a model would write `number`?
+bool IsWrittenAs(double actual, double number, DType dtype);
+
 }  // namespace graphrw::ops

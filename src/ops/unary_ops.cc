@@ -174,7 +174,8 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"Identity", SameShape, Forward, kPassesThrough},
     {"StopGradient", SameShape, Forward, kPassesThrough},
     {"PreventGradient", SameShape, Forward, kPassesThrough},
-    // Targets use it as a barrier, so no rule may look through it or move it.
+    // No rule may look through a Shield or move it, so it has none of Identity's traits.
+    {"Shield", SameShape, Forward, kLazy},
     {"Snapshot", SameShape, Forward, kLazy},
     {"GuaranteeConst", SameShape, Forward, kLazy},
     {"DeepCopy", SameShape, Forward, kLazy},

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "ops/inference.h"
 #include "optimize/finishing.h"
+#include "optimize/shields.h"
 #include "passes/control_flow.h"
 #include "passes/dataflow_rules.h"
 #include "passes/interface.h"
@@ -47,7 +48,7 @@ absl::Status RunToFixpoint(Session& session, std::vector<const Rule*> rules,
     std::vector<Function*> functions = session.calls.callees_first();
     if (round % 2 == 0) absl::c_reverse(functions);
     for (Function* function : functions) {
-      if (!function->is_opaque()) RETURN_IF_ERROR(driver.Run(function, is_simplified));
+      if (!session.Preserves(*function)) RETURN_IF_ERROR(driver.Run(function, is_simplified));
     }
     SurveyFunctions(session);
     const bool shapes_changed = RefineShapesAcrossFunctions(module);
@@ -119,10 +120,13 @@ absl::StatusOr<Firings> Optimize(Module& module, const RuleSet& rules,
   RemoveUnusedFunctions(module);
   Session session = StartSession(module, rules, options);
   const StrandedEffects stranded(module, session.calls);
+  RecognizeShields(session);
   RETURN_IF_ERROR(SimplifyAndLower(session, rules, options));
   stranded.Await(module, session.calls);
+  ShieldChecks(session);
   ExposeFedPorts(module.graph);
   Finish(module, rules.target());
+  SpellOutShields(module);
   if (session.rewrites_left > 0) RETURN_IF_ERROR(CheckRunsOn(module, rules.target()));
 
   Firings firings;

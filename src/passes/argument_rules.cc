@@ -29,6 +29,20 @@ void MoveUses(const Value& output, Value* value, Rewriter& rewriter) {
   }
 }
 
+// TensorFlow 2 starts the variables of every While with a counter and a limit on it. tf2onnx takes
+// any first two variables for those, and gives the counter another type, so they must stay in
+// their places and gain no other readers. Returns how many variables are reserved in this way.
+int ReservedVariables(const Node& call, const CallSite& site, const Rewriter& rewriter) {
+  if (site.kind != CallSite::kLoop || !rewriter.target().keeps_loop_variables ||
+      call.operand_count() < 2) {
+    return 0;
+  }
+  const Tensor* start = SkipIdentities(*call.operand(0)).constant();
+  const bool has_both = start != nullptr && start->SplatValue() == 0.0 &&
+                        IsInteger(call.operand(1)->dtype()) && IsInvariant(call, site, 1);
+  return has_both ? 2 : 0;
+}
+
 // The operand that an output always equals, or null.
 Value* PassedThrough(const Node& call, const CallSite& site, int port) {
   if (site.kind == CallSite::kLoop)
@@ -84,6 +98,9 @@ Outcome PushConstantsIn(Node& call, Rewriter& rewriter) {
     if (operand.constant() == nullptr) continue;
     const bool is_loop = site->kind == CallSite::kLoop;
     if (is_loop && !IsInvariant(call, *site, index)) continue;
+    // tf2onnx makes an LSTM or a GRU of a loop only if it finds the weights among the variables.
+    const bool is_weights = IsFloating(operand.dtype()) && operand.constant()->rank() > 0;
+    if (is_weights && ReservedVariables(call, *site, rewriter) > 0) continue;
     const auto readers = absl::c_count_if(
         site->functions, [&](const Function* function) { return IsRead(*site, *function, index); });
     const bool is_moved = readers == 1 && operand.use_count() == 1 &&
@@ -150,6 +167,8 @@ class Liveness {
       is_numbered = is_numbered || std::ssize(MovableUses(output, rewriter)) < output.use_count();
       if (is_numbered || output.use_count() > 0) ReachResult(port);
     }
+    for (int index = 0; index < ReservedVariables(call, site, rewriter); ++index)
+      ReachResult(index);
     Propagate();
     // TensorFlow does not lower a loop without variables.
     if (is_loop() && !results.empty() && !absl::c_linear_search(results, true)) ReachResult(0);
@@ -227,7 +246,8 @@ Outcome MergeEqualArguments(Node& call, Rewriter& rewriter) {
   };
   absl::flat_hash_map<const Value*, std::vector<int>> kept_by_operand;
   std::vector<std::pair<int, int>> merges;  // The one that goes, and the one that stays.
-  for (int index = 0; index < call.operand_count() - site->first_argument; ++index) {
+  const int count = call.operand_count() - site->first_argument;
+  for (int index = ReservedVariables(call, *site, rewriter); index < count; ++index) {
     auto is_read = [&](const Function* function) {
       return ParameterOf(*function, index)->use_count() > 0;
     };

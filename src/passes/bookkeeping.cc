@@ -135,11 +135,9 @@ std::vector<bool> FindGradients(const Graph& graph) {
 std::string StateName(const Node& node) {
   const bool may_hold_state = node.op().role() == Op::kStateful || !node.op().is_registered();
   if (!may_hold_state || node.operand_count() > 0) return "";
-  // TensorFlow gives each handle of this name a state of its own.
-  constexpr absl::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
   const absl::string_view shared = node.attr("shared_name").as_string();
   return absl::StrCat(node.attr("container").as_string(), "/",
-                      shared.empty() || shared == kAnonymous ? node.name() : shared);
+                      shared.empty() || shared == kAnonymousName ? node.name() : shared);
 }
 
 const Node& HandleBehind(const Value& value) {

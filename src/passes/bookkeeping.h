@@ -9,6 +9,9 @@
 
 namespace graphrw {
 
+// TensorFlow gives each handle with this `shared_name` a state of its own.
+inline constexpr absl::string_view kAnonymousName = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
 // The name under which the runtime keeps the state that `node` is a handle of, or empty.
 std::string StateName(const Node& node);
 // What produces `value`, looking through Identity.

@@ -33,12 +33,33 @@ DType TypeOf(const Value& value) {
   return DType::kUnknown;
 }
 
+// Numbers and lists as the text form spells them, from how Python, NumPy and people do: ".5", "5.",
+// "+1", "True", "(1, 2)", "[1 2]" and "1,2".
+std::string AsNestedList(absl::string_view typed) {
+  const std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(typed));
+  std::string text;
+  for (size_t i = 0; i < lower.size(); ++i) {
+    const char c = lower[i];
+    const char before = text.empty() ? '[' : text.back();
+    const char after = i + 1 < lower.size() ? lower[i + 1] : ']';
+    if (c == ' ') {
+      if (!absl::StrContains("[,", before) && !absl::StrContains(" ,])", after)) text += ',';
+    } else if (c == '.') {
+      if (!absl::ascii_isdigit(before)) text += '0';
+      if (absl::ascii_isdigit(after)) text += '.';
+    } else if (c != '+' || before == 'e') {
+      text += c == '(' ? '[' : c == ')' ? ']' : c;
+    }
+  }
+  const bool is_bare_list = !absl::StartsWith(text, "[") && absl::StrContains(text, ',');
+  return is_bare_list ? absl::StrCat("[", text, "]") : text;
+}
+
 absl::StatusOr<Tensor> ParseConstant(absl::string_view typed, DType dtype, const Shape& declared) {
   const bool is_bracketed = absl::StartsWith(typed, "[") || absl::StartsWith(typed, "\"");
   Tensor tensor = Tensor::Strings({}, {std::string(typed)});
   if (dtype != DType::kString || is_bracketed) {
-    std::string text = dtype == DType::kString ? std::string(typed) : absl::AsciiStrToLower(typed);
-    if (!is_bracketed && absl::StrContains(text, ',')) text = absl::StrCat("[", text, "]");
+    const std::string text = dtype == DType::kString ? std::string(typed) : AsNestedList(typed);
     Lexer lexer("", text);
     absl::StatusOr<Tensor> parsed = ParseNestedList(lexer, dtype);
     if (!parsed.ok() || !lexer.AtEnd()) {

@@ -6,11 +6,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ir/control_edges.h"
+#include "passes/anonymous_state.h"
 #include "passes/bookkeeping.h"
 #include "passes/colocation.h"
 #include "passes/control_flow.h"
 #include "passes/freeze_restore.h"
 #include "passes/freeze_variables.h"
+#include "passes/handle_classes.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -122,12 +124,13 @@ class Freezer {
 
   absl::StatusOr<Node*> Run() {
     const absl::flat_hash_set<const Value*> fed(use_.fed.begin(), use_.fed.end());
-    served_.Add(module_, Ancestry(use_.fetched, [&](const Value& value) {
-                  return !fed.contains(&value) || value.producer()->op().role() == Op::kInput;
-                }));
-    live_ = served_;
-    const bool initializes = AreInitializersNeeded();
-    if (initializes) live_.Add(module_, Ancestry(use_.initializers));
+    std::vector<Node*> loading = use_.initializers;
+    if (use_.restore != nullptr) loading.push_back(use_.restore);
+    NameAnonymousState(module_, Ancestry(loading));
+    live_.Add(module_, Ancestry(use_.fetched, [&](const Value& value) {
+                return !fed.contains(&value) || value.producer()->op().role() == Op::kInput;
+              }));
+    const std::vector<Node*> initializers = NeededInitializers();
     ASSIGN_OR_RETURN(const std::vector<Node*> writers, NeededWriters());
 
     // Nodes are about to be replaced, and only edges follow that.
@@ -136,7 +139,7 @@ class Freezer {
     for (const Value* value : use_.fed) interface.push_back(value->producer());
     Node* anchor = Group("", interface);
     Node* restore = Group("restore", writers);
-    Node* start = Group("initialize", initializes ? use_.initializers : std::vector<Node*>());
+    Node* start = Group("initialize", initializers);
     KeepOnly({anchor, restore, start});
 
     for (Node* node : anchor->controls()) Graph::SetPinned(node, true);
@@ -151,17 +154,30 @@ class Freezer {
   }
 
  private:
-  bool AreInitializersNeeded() const {
-    const std::vector<Node*> nodes = Ancestry(use_.initializers);
+  bool IsNeeded(Node* initializer) const {
+    const std::vector<Node*> nodes = Ancestry({initializer});
     Reach reach;
     reach.Add(module_, nodes);
-    auto is_served_state = [&](const std::string& name) { return served_.states.contains(name); };
-    auto gives_served_handle = [&](const Node* node) {
-      return served_.nodes.contains(node) && absl::c_any_of(node->outputs(), MayBeHandle);
+    auto is_live_state = [&](const std::string& name) { return live_.states.contains(name); };
+    auto gives_live_handle = [&](const Node* node) {
+      return live_.nodes.contains(node) && absl::c_any_of(node->outputs(), MayBeHandle);
     };
-    return reach.has_unknown_op || (served_.has_hidden_state && !reach.states.empty()) ||
-           absl::c_any_of(reach.states, is_served_state) ||
-           absl::c_any_of(nodes, gives_served_handle);
+    return reach.has_unknown_op || (live_.has_hidden_state && !reach.states.empty()) ||
+           absl::c_any_of(reach.states, is_live_state) || absl::c_any_of(nodes, gives_live_handle);
+  }
+
+  // Adds them to what is live. One initializer may read what another fills.
+  std::vector<Node*> NeededInitializers() {
+    std::vector<Node*> needed;
+    std::vector<Node*> others = use_.initializers;
+    while (true) {
+      const auto found =
+          absl::c_stable_partition(others, [&](Node* one) { return !IsNeeded(one); });
+      if (found == others.end()) return needed;
+      live_.Add(module_, Ancestry({found, others.end()}));
+      needed.insert(needed.end(), found, others.end());
+      others.erase(found, others.end());
+    }
   }
 
   absl::StatusOr<std::vector<Node*>> NeededWriters() {
@@ -197,8 +213,7 @@ class Freezer {
   Module& module_;
   Graph& graph_;
   const ModelUse& use_;
-  Reach served_;  // By callers.
-  Reach live_;    // By them or by the initializers that they need.
+  Reach live_;  // By callers, or by the initializers that they need.
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "ir/calls.h"
+#include "ir/device.h"
+#include "passes/bookkeeping.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -25,7 +27,10 @@ std::vector<Node*> CopyBody(Graph& graph, const Node& call, const Function& func
   std::vector<Node*> copy_of(function.body.id_bound());
   std::vector<Node*> originals = function.body.AllNodes();
   std::erase_if(originals, [&](const Node* node) { return arguments[node->id()] != nullptr; });
-  for (const Node* node : originals) copy_of[node->id()] = graph.AddCopyOf(*node);
+  for (const Node* node : originals) {
+    copy_of[node->id()] = graph.AddCopyOf(*node);
+    graph.SetDevice(copy_of[node->id()], DeviceOutsideCall(*node, call.device()));
+  }
   auto translate = [&](const Value* value) {
     const uint32_t id = value->producer()->id();
     return arguments[id] != nullptr ? arguments[id] : copy_of[id]->output(value->port());
@@ -62,6 +67,19 @@ absl::Status ReadOutput(Graph& graph, Value* output, const CheckpointReader& rea
                    ", but the graph expects ", DTypeName(output->dtype()));
   }
   Graph::ReplaceAllUses(output, graph.AddConstant(std::move(tensor)));
+  return absl::OkStatus();
+}
+
+// A dense hash table is restored from a matrix of keys. TensorFlow's kernel takes that, but its
+// shape function insists on a vector, so the graph loads only while the shape is unknown.
+absl::Status HideShapeOfKeys(Graph& graph, Node& writer) {
+  const Tensor* keys = writer.Is("LookupTableImportV2")
+                           ? HandleBehind(*writer.operand(1)).output()->constant()
+                           : nullptr;
+  if (keys == nullptr || keys->rank() == 1) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Node* hidden, graph.Add(Op::Named("PlaceholderWithDefault"),
+                                                 {writer.operand(1)}, {{"shape", Shape()}}));
+  Graph::SetOperand(&writer, 1, hidden->output());
   return absl::OkStatus();
 }
 
@@ -137,6 +155,7 @@ absl::Status ReadRestoredValues(Graph& graph, const std::vector<Node*>& writers,
                          Quoted(node->name()));
     }
   }
+  for (Node* writer : writers) RETURN_IF_ERROR(HideShapeOfKeys(graph, *writer));
   return absl::OkStatus();
 }
 

@@ -1,5 +1,3 @@
-// A handle is passed around, and a function may be given several. So the values that may hold the
-// same handle form a class, and a class that is only read holds the variable's value instead.
 #include "passes/freeze_variables.h"
 
 #include <optional>
@@ -14,185 +12,10 @@
 #include "ir/calls.h"
 #include "ir/control_edges.h"
 #include "passes/bookkeeping.h"
+#include "passes/handle_classes.h"
 
 namespace graphrw {
 namespace {
-
-struct InitialValue {
-  const Node* assignment;
-  Tensor tensor;
-};
-// By StateName.
-using VariableValues = absl::flat_hash_map<std::string, InitialValue>;
-
-bool IsHandle(const Value& value) {
-  return value.dtype() == DType::kResource || value.is_reference();
-}
-
-bool IsVariable(const Node& node) {
-  return node.Is("VarHandleOp") || node.Is("VariableV2") || node.Is("Variable");
-}
-
-// Does it only pass its operands on?
-bool Forwards(const Node& node) {
-  const absl::string_view op = absl::StripPrefix(node.op().name(), "Ref");
-  return op == "Identity" || op == "IdentityN" || op == "Switch" || op == "Merge" ||
-         op == "Enter" || op == "Exit" || op == "NextIteration";
-}
-
-// The op that computes from a variable's value what `node` computes from its handle; or empty.
-absl::string_view ReaderOfValue(const Node& node) {
-  if (node.Is("ReadVariableOp")) return "Identity";
-  if (node.Is("ResourceGather")) return "GatherV2";
-  if (node.Is("ResourceGatherNd")) return "GatherNd";
-  if (node.Is("VariableShape")) return "Shape";
-  if (node.Is("VarIsInitializedOp") || node.Is("IsVariableInitialized")) return "Const";
-  return node.Is("DisableCopyOnRead") ? "NoOp" : "";
-}
-
-struct HandleClass {
-  DType dtype = DType::kUnknown;  // Of the elements of its variables.
-  std::optional<Shape> shape;     // Nothing until it has a variable.
-  bool escapes = false;           // To a writer, or to a place that is not understood.
-
-  bool is_frozen() const { return shape.has_value() && !escapes; }
-
-  void Absorb(const HandleClass& other) {
-    escapes = escapes || other.escapes ||
-              (dtype != other.dtype && dtype != DType::kUnknown && other.dtype != DType::kUnknown);
-    if (dtype == DType::kUnknown) dtype = other.dtype;
-    if (other.shape) shape = !shape || *shape == *other.shape ? *other.shape : Shape();
-  }
-};
-
-class HandleClasses {
- public:
-  HandleClasses(Module& module, const VariableValues& values) : module_(module), values_(values) {
-    for (const Graph* graph : module.Graphs()) {
-      for (const Node* node : graph->AllNodes()) Visit(*node, graph == &module.graph);
-    }
-    for (const auto& function : module.functions()) {
-      for (const std::string& name : function->opaque_references) EscapeFunction(name);
-    }
-    for (const Module::Gradient& gradient : module.gradients) {
-      if (gradient.is_registered) continue;
-      EscapeFunction(gradient.function);
-      EscapeFunction(gradient.gradient);
-    }
-  }
-
-  // Null unless `value` is a handle that becomes a value.
-  const HandleClass* Frozen(const Value* value) {
-    if (!IsHandle(*value)) return nullptr;
-    const HandleClass& found = classes_[Root(value)];
-    return found.is_frozen() ? &found : nullptr;
-  }
-
- private:
-  size_t Root(const Value* value) {
-    const auto [entry, is_new] = indices_.emplace(value, classes_.size());
-    size_t index = entry->second;
-    if (is_new) {
-      classes_.emplace_back();
-      parents_.push_back(index);
-    }
-    while (parents_[index] != index) index = parents_[index] = parents_[parents_[index]];
-    return index;
-  }
-
-  void Escape(const Value* value) {
-    if (IsHandle(*value)) classes_[Root(value)].escapes = true;
-  }
-
-  // `from` flows into `to`. Where only `from` is a reference, that reads the variable.
-  void Join(const Value* from, const Value* to) {
-    if (!IsHandle(*to)) return;
-    if (!IsHandle(*from)) return Escape(to);
-    const size_t a = Root(from);
-    const size_t b = Root(to);
-    classes_[a].Absorb(classes_[b]);
-    parents_[b] = a;
-  }
-
-  void EscapeFunction(absl::string_view name) {
-    const Function* function = module_.FindFunction(name);
-    if (function == nullptr || !escaped_functions_.insert(function).second) return;
-    for (const auto& parameter : function->parameters) Escape(parameter.node->output());
-    for (const Value* result : function->body.sink()->operands()) Escape(result);
-  }
-
-  void Visit(const Node& node, bool is_in_main_graph) {
-    for (const Value* output : node.outputs()) {
-      const bool is_fetched_or_fed = is_in_main_graph && node.is_pinned();
-      if (is_fetched_or_fed && output->dtype() == DType::kResource) Escape(output);
-    }
-    if (IsVariable(node)) return VisitVariable(node, is_in_main_graph);
-    if (IsInitialAssignment(node)) return;
-    if (const auto site = FindCallSite(module_, node)) return VisitCall(node, *site);
-    module_.ForEachFunctionName(node, [&](absl::string_view name) { EscapeFunction(name); });
-    if (node.Is("_Arg") && !is_in_main_graph) return;
-    if (Forwards(node)) {
-      if (node.Is("Switch") || node.Is("RefSwitch")) Join(node.output(0), node.output(1));
-      const int count = absl::EndsWith(node.op().name(), "Switch") ? 1 : node.operand_count();
-      for (int i = 0; i < count; ++i) {
-        Join(node.operand(i), node.output(node.Is("IdentityN") ? i : 0));
-      }
-      return;
-    }
-    for (const Value* output : node.outputs()) Escape(output);
-    const Values operands = node.operands();
-    if (absl::c_none_of(operands, [](const Value* value) { return IsHandle(*value); })) return;
-    if (!ReaderOfValue(node).empty() && node.is_understood() && IsHandle(*operands[0])) {
-      return classes_[Root(operands[0])].Absorb({node.attr("dtype").as_type(), std::nullopt});
-    }
-    const DTypes taken = node.op().InputTypes(node.attrs()).value_or(DTypes());
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (i >= taken.size() || IsReference(taken[i]) || taken[i] == DType::kResource) {
-        Escape(operands[i]);
-      }
-    }
-  }
-
-  bool IsInitialAssignment(const Node& node) const {
-    if (AssignedConstant(node) == nullptr) return false;
-    const auto value = values_.find(StateName(HandleBehind(*node.operand(0))));
-    return value != values_.end() && value->second.assignment == &node;
-  }
-
-  void VisitVariable(const Node& node, bool is_in_main_graph) {
-    const std::string name = StateName(node);
-    const auto value = values_.find(name);
-    if (value == values_.end() || !is_in_main_graph) Escape(node.output());
-    Join(first_handles_.emplace(name, node.output()).first->second, node.output());
-    if (value == values_.end()) return;
-    HandleClass& found = classes_[Root(node.output())];
-    const Tensor& tensor = value->second.tensor;
-    found.Absorb({tensor.dtype(), Shape::Of(tensor.shape())});
-    found.Absorb({node.attr("dtype").as_type(), std::nullopt});
-  }
-
-  void VisitCall(const Node& node, const CallSite& site) {
-    for (int index = 0; index < std::ssize(site.functions); ++index) {
-      const Function& function = *site.functions[index];
-      for (int i = site.first_argument; i < node.operand_count(); ++i) {
-        Join(node.operand(i), function.parameters[i - site.first_argument].node->output());
-      }
-      if (site.kind == CallSite::kLoop && index == CallSite::kCondition) continue;
-      for (int port = 0; port < node.output_count(); ++port) {
-        Join(function.body.sink()->operand(port), node.output(port));
-        if (site.kind == CallSite::kLoop) Join(node.operand(port), node.output(port));
-      }
-    }
-  }
-
-  const Module& module_;
-  const VariableValues& values_;
-  absl::flat_hash_map<const Value*, size_t> indices_;
-  std::vector<size_t> parents_;
-  std::vector<HandleClass> classes_;  // Only that of a root counts.
-  absl::flat_hash_map<std::string, const Value*> first_handles_;
-  absl::flat_hash_set<const Function*> escaped_functions_;
-};
 
 // What takes the place of a node.
 struct Replacement {
@@ -347,16 +170,6 @@ absl::flat_hash_map<const Node*, Node*> RewriteGraph(Graph& graph, HandleClasses
 }
 
 }  // namespace
-
-const Tensor* AssignedConstant(const Node& node) {
-  if (!node.Is("Assign") && !node.Is("AssignVariableOp")) return nullptr;
-  const bool is_read = node.output_count() > 0 && node.output()->use_count() > 0;
-  if (is_read || node.control_count() > 0 || node.is_pinned() ||
-      !IsVariable(HandleBehind(*node.operand(0)))) {
-    return nullptr;
-  }
-  return HandleBehind(*node.operand(1)).output()->constant();
-}
 
 bool FreezeVariables(Module& module, const std::vector<Node*>& start_up) {
   if (absl::c_any_of(module.functions(), [](auto& function) { return HidesState(*function); })) {

@@ -12,9 +12,6 @@ inline bool HidesState(const Function& function) {
   return function.opaque.find("shared_name") != std::string::npos;
 }
 
-// Null unless `node` assigns a constant to a variable, and does no more.
-const Tensor* AssignedConstant(const Node& node);
-
 // `start_up` are nodes of the main graph that run only before the first call. Where one of them
 // assigns a constant to a variable that nothing else writes, it is erased and the variable becomes
 // that constant. Returns whether any did.

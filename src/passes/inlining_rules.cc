@@ -3,6 +3,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "ir/device.h"
 #include "passes/call_edit.h"
 #include "passes/control_flow_rules.h"
 #include "passes/splice.h"
@@ -11,30 +12,6 @@ namespace graphrw {
 namespace {
 
 constexpr const char* kLocation = "src/passes/inlining_rules.cc";
-
-bool IsSet(const Attrs& attrs, absl::string_view name) {
-  const AttrValue* value = attrs.Find(name);
-  return value != nullptr && value->as_bool();
-}
-
-// XLA has kernels that TensorFlow lacks, its own random numbers and no assertions, and it clamps an
-// index where TensorFlow raises an error.
-bool RunsAlikeWithoutXla(const Node& node, const Rewriter& rewriter) {
-  if (node.Is("_Arg") || node.Is("Const") || node.Is("ReadVariableOp")) return true;
-  auto is_in_name = [&](absl::string_view part) {
-    return absl::StrContains(node.op().name(), part);
-  };
-  auto has_common_type = [](const Value* value) {
-    constexpr std::array kCommon = {DType::kF32, DType::kI32, DType::kI64, DType::kBool};
-    return absl::c_linear_search(kCommon, value->dtype());
-  };
-  constexpr std::array<absl::string_view, 6> kDifferent = {"Xla",     "Random", "Stateless",
-                                                           "Scatter", "Gather", "Segment"};
-  return node.is_pure() && absl::c_none_of(kDifferent, is_in_name) &&
-         !absl::StartsWith(node.attr("data_format").as_string(), "NC") &&
-         absl::c_all_of(node.outputs(), has_common_type) &&
-         (rewriter.TargetSupports(node) || rewriter.target().Lowers(rewriter.module(), node));
-}
 
 bool MayNotLoad(const Node& node, const Node& call, const Function& function) {
   const Value* needed = OperandNeededToLoad(node);
@@ -50,19 +27,19 @@ bool MayNotLoad(const Node& node, const Node& call, const Function& function) {
 const char* WhyNotInline(const Node& call, const Function& function, Rewriter& rewriter) {
   if (const char* reason = rewriter.calls().WhyNotTakeOver(function)) return reason;
   if (call.attrs().Find("_tpu_replicate") != nullptr) return "it runs on a TPU";
+  if (IsRecognizable(function) && rewriter.target().keeps_recognizable_functions) {
+    return "a converter or a session may replace its function by a faster form";
+  }
   const AttrValue* device = function.attrs.Find("api_preferred_device");
   if (device != nullptr && device->as_string() != "CPU") {
     return "a session swaps its function for one that runs on the CPU";
   }
-  const bool is_compiled =
-      IsSet(call.attrs(), "_XlaMustCompile") || IsSet(function.attrs, "_XlaMustCompile");
   for (const Node* node : function.body.AllNodes()) {
     // Copies of a loop would share its frame, and the call's outputs would wait on dead branches.
     if (node->op().role() == Op::kControlFlow) return "its function has Switch or Merge nodes";
     if (node->op().role() == Op::kInput && !node->Is("_Arg")) return "its function has an input";
     if (node->attr("use_node_name_sharing").as_bool()) return "a node's name in it names a table";
     if (MayNotLoad(*node, call, function)) return "an op in it might not load outside a function";
-    if (is_compiled && !RunsAlikeWithoutXla(*node, rewriter)) return "its function needs XLA";
   }
   return nullptr;
 }
@@ -95,6 +72,15 @@ Outcome Inline(Node& call, const Function& function, int first_argument, Rewrite
     if (is_awaited[node->id()] || needs_edge[node->id()]) copies.push_back(splice.Copy(*node));
     if (needs_edge[node->id()]) effects.push_back(copies.back());
   }
+  // The copies are asked, and not the function's own nodes, because they have this call's shapes.
+  auto needs_xla = [&](const Node* copy) {
+    return !rewriter.target().RunsUncompiled(rewriter.module(), *copy);
+  };
+  if ((CompilesCallees(call) || MustBeCompiled(function)) && !rewriter.is_compiled() &&
+      absl::c_any_of(copies, needs_xla)) {
+    return Outcome::Declined("its function may need XLA");
+  }
+
   Values results;
   DTypes dtypes;
   bool is_gated = !effects.empty();
@@ -105,7 +91,7 @@ Outcome Inline(Node& call, const Function& function, int first_argument, Rewrite
     is_gated = is_gated || splice.IsGated(*sink.operand(port)->producer());
   }
   Node* end = BuildPassThrough(rewriter, results, dtypes);
-  Graph::ShareDevice(end, call);
+  rewriter.graph().SetDevice(end, DeviceOutsideCall(*end, call.device()));
   if (!is_gated) splice.Gate(end);
   for (Node* effect : effects) rewriter.graph().AddControl(end, effect);
   Values values(call.output_count());
@@ -114,7 +100,10 @@ Outcome Inline(Node& call, const Function& function, int first_argument, Rewrite
   }
 
   if (const Outcome outcome = rewriter.BeginEdit({&call}); !outcome.applied()) return outcome;
-  for (const Node* copy : copies) calls.AddReferences(*copy);
+  for (const Node* copy : copies) {
+    calls.AddReferences(*copy);
+    if (first_argument == 0) calls.RelaxDevicesUnder(*copy);
+  }
   std::vector<Function*> callees = calls.CalleesOf(call);
   rewriter.Supplant(call, values, *end);
   calls.DropReferences(std::move(callees));
@@ -184,6 +173,7 @@ std::vector<Rule> InliningRules() {
   const std::string seeded =
       "function f(a: f32) { Mul(a, RandomUniform([2]) {dtype = f32, seed = 1}) } ";
   const std::string checked = "n = IdentityN(f32[2], CheckNumerics(f32[2]) {message = \"\"}); ";
+  const std::string compiled = "function f(a: f32) { attributes {_XlaMustCompile = true} ";
   const std::string blocked = "function f(a: f32, b: i32) { SpaceToBatchND(a, b, [[0,0]]) } ";
   return {
       {
@@ -195,12 +185,15 @@ std::vector<Rule> InliningRules() {
           .examples =
               {{"function f(a: f32) { Exp(a) } PartitionedCall(f32[2]) {f = f}"},
                {"function f(a: f32, b: f32) { Sub(a, b) } x = f32[2]; f(f(x, 1.0), x)"},
-               {"function f(a: f32) { attributes {_XlaMustCompile = true} Exp(a) } f(f32[2])"},
-               {"function f(a: f32) { attributes {_XlaMustCompile = true} GatherV2(a, 5, 0) } "
-                "f(f32[2])",
-                false},
+               {compiled + "GatherV2(a, 5, 0) } f(f32[2])", false},
                {"function f(a: f32) { attributes {api_preferred_device = \"GPU\"} Exp(a) } "
                 "f(f32[2])",
+                false},
+               {compiled + "Mul(a, const f32[2,1]) } f(f32[2,1,2])"},
+               {compiled + "Mul(a, const f32[2,1]) } f(f32[2,1,2,1,2,1])", false},
+               {compiled + "Mul(a, const f32[2,1]) } f(f32[*])", false},
+               {compiled + "Conv3D(a, const f32[1,1,1,2,4]) {strides = [1,1,1,1,1], padding = "
+                           "\"SAME\"} } f(f32[1,2,2,2,4])",
                 false},
                {"function f(a: f32) -> (b: f32) { f(a) } f(f32[2])", false},
                {seeded + "f(f(f32[2]))", false},

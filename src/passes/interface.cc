@@ -10,6 +10,7 @@
 #include "passes/bookkeeping.h"
 #include "passes/feeds.h"
 #include "passes/frames.h"
+#include "passes/freeze_restore.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -77,8 +78,8 @@ class Selector {
   absl::StatusOr<Interface> Select() && {
     RETURN_IF_ERROR(ChooseOutputs());
     for (const std::string& name : options_.keep) {
-      ASSIGN_OR_RETURN(Node * node, named_.FindNode(name, "a node to keep"));
-      graph_.AddControl(graph_.sink(), node);
+      ASSIGN_OR_RETURN(declared_initializers_.emplace_back(),
+                       named_.FindNode(name, "a node to keep"));
     }
     RETURN_IF_ERROR(GatherFeeds());
     RETURN_IF_ERROR(ApplyFeeds(module_, feeds_));
@@ -146,7 +147,9 @@ class Selector {
       feed_of(value).constant = text;
     }
     for (const auto& [name, shape] : options_.shapes) {
-      ASSIGN_OR_RETURN(Value * value, named_.FindValue(name, "an input with a shape"));
+      ASSIGN_OR_RETURN(Value * value, name.empty()
+                                          ? OnlyInputThatFits(shape)
+                                          : named_.FindValue(name, "an input with a shape"));
       if (!indices.contains(value) && value->producer()->op().role() != Op::kInput) {
         return Invalid(Quoted(name), " is given a shape, but it is not an input");
       }
@@ -154,6 +157,29 @@ class Selector {
       feed_of(value).shape = shape;
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Value*> OnlyInputThatFits(const Shape& shape) const {
+    std::vector<Value*> inputs;
+    absl::flat_hash_set<const Value*> replaced;
+    for (const Feed& feed : feeds_) {
+      if (!feed.constant && !feed.shape) inputs.push_back(feed.value);
+      replaced.insert(feed.value);
+    }
+    auto is_computed = [&](const Value& value) { return !replaced.contains(&value); };
+    for (const Node* node : Ancestry({graph_.sink()}, is_computed)) {
+      if (node->op().role() == Op::kInput) inputs.push_back(node->output());
+    }
+    // With one input, the mismatch itself is the better message.
+    if (inputs.size() > 1) {
+      std::erase_if(inputs, [&](const Value* input) {
+        return !input->producer()->attr("shape").as_shape().CompatibleWith(shape);
+      });
+    }
+    if (inputs.size() == 1) return inputs[0];
+    if (inputs.empty()) return Invalid("the shape ", shape.ToString(), " fits no input");
+    return Invalid("the shape ", shape.ToString(), " fits both ", Quoted(NameOf(*inputs[0])),
+                   " and ", Quoted(NameOf(*inputs[1])), "; say which is meant, as NAME=SHAPE");
   }
 
   // Marks `start` and all that it depends on, and lists them in `live_`.
@@ -226,7 +252,11 @@ class Selector {
     for (Node* node : nodes) {
       if (node->is_pinned() && options_.outputs.empty()) Mark(node);
     }
-    if (options_.keep.empty()) KeepInitializers();
+    for (Node* node : declared_initializers_) {
+      Mark(node);
+      Keep(node);
+    }
+    if (declared_initializers_.empty()) KeepInitializers();
 
     std::vector<Node*> dead;
     for (Node* node : nodes) {
@@ -240,6 +270,7 @@ class Selector {
   Graph& graph_;
   const InterfaceOptions& options_;
   const NamedNodes named_;
+  std::vector<Node*> declared_initializers_;
   std::vector<Feed> feeds_;
   size_t fed_count_ = 0;  // The first so many feeds are the inputs that were asked for.
   std::vector<bool> is_live_;

@@ -169,7 +169,8 @@ class Refiner {
     }
     std::vector<Shape> results;
     for (const Value* result : function.body.sink()->operands()) {
-      results.push_back(translation.Out(result->shape()));
+      results.push_back(StandsForConverterOp(function) ? Shape()
+                                                       : translation.Out(result->shape()));
     }
     return results;
   }

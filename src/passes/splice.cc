@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "ir/calls.h"
+#include "ir/device.h"
 
 namespace graphrw {
 namespace {
@@ -98,7 +99,7 @@ Node* Splice::Copy(const Node& inner) {
   Node* copy = graph.AddCopyOf(inner);
   // These two speak of the function's own nodes, and of all its callers.
   Graph::SetAttrs(copy, copy->attrs().Without("_class").Without("_output_shapes"));
-  if (copy->device().empty()) Graph::ShareDevice(copy, call_);
+  graph.SetDevice(copy, DeviceOutsideCall(inner, call_.device()));
   graph.SetOperands(copy, operands);
   for (const Node* control : inner.controls()) {
     if (Node* image = images_[control->id()].node) graph.AddControl(copy, image);

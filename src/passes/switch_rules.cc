@@ -92,15 +92,6 @@ class DeadRegion {
   absl::flat_hash_map<const Node*, int> live_operands_;
 };
 
-// Would anyone notice if the node did not run? Reading state or drawing a number goes unnoticed.
-bool IsObservable(const Node& node, const Rewriter& rewriter) {
-  const Op::Role role = node.op().role();
-  if (role == Op::kPure || role == Op::kInput || role == Op::kControlFlow) return false;
-  return node.operand_count() > 0 && rewriter.calls().HasEffects(node) &&
-         !node.Is("ReadVariableOp") && !node.Is("ResourceGather") &&
-         !absl::StartsWith(node.op().name(), "Random");
-}
-
 int EdgesOutOf(const Node& node) {
   const UseList edges = node.control_successors();
   int count = edges.empty() ? 0 : edges.begin()->value()->use_count();
@@ -131,7 +122,7 @@ bool OrphansEffect(const Value& start, const DeadRegion& region, const Rewriter&
   while (!pending.empty()) {
     const std::pair<const Node*, bool> orphan = pending.back();
     pending.pop_back();
-    if (IsObservable(*orphan.first, rewriter)) return true;
+    if (rewriter.calls().IsObservable(*orphan.first)) return true;
     orphan.first->ForEachPredecessor([&](const Node* from) { lose_edge(from, orphan.second); });
   }
   return false;

@@ -9,7 +9,8 @@
 
 namespace graphrw {
 
-// kScrambleKeeps states the contract.
-absl::StatusOr<Scrambling> ScrambleWeights(Module& module, uint64_t seed);
+// kScrambleKeeps states the contract. `common_numbers` are those that rules look for.
+absl::StatusOr<Scrambling> ScrambleWeights(Module& module, uint64_t seed,
+                                           absl::Span<const double> common_numbers);
 
 }  // namespace graphrw

@@ -105,9 +105,24 @@ bool StartsBranch(const Node& node) {
          !node.operand(1)->is_reference() && !node.operand(1)->producer()->Is("LoopCond");
 }
 
+// tf2onnx finds the counters of a recurrent TensorFlow 1 loop by the names of their first values.
+bool StartsLoopCounter(const Node& node) {
+  const Tensor* first = node.output()->constant();
+  auto is_variable = [](const Use& use) {
+    return use.user()->Is("Enter") && !use.user()->attr("is_constant").as_bool();
+  };
+  return first != nullptr && first->rank() == 0 && IsInteger(first->dtype()) &&
+         absl::c_any_of(node.output()->uses(), is_variable);
+}
+
 Outcome MergeWithTwin(Node& node, Rewriter& rewriter) {
   if ((!node.is_pure() && !StartsBranch(node)) || node.output_count() == 0)
     return Outcome::Declined("it has an effect or an unknown attribute");
+  // A list with two writers is copied at run time, and tf2onnx cannot give it to two loops.
+  if (node.Is("TensorListReserve")) return Outcome::Declined("each loop fills a list of its own");
+  if (rewriter.target().keeps_loop_variables && StartsLoopCounter(node)) {
+    return Outcome::Declined("a converter knows the loop counter that it starts by its name");
+  }
   Node* twin = rewriter.FindTwin(node);
   if (twin == nullptr) return Outcome::Declined("no other node is the same");
   if (node.is_pinned() && twin->is_pinned())
@@ -168,6 +183,10 @@ std::vector<Rule> EngineRules() {
                {"x = f32[2]; y = f32[2]; Mul(Sub(x, y), Sub(y, x))", false},
                {"x = f32[2]; Sub(LeakyRelu(x), LeakyRelu(x) {alpha = 0.5})", false},
                {"x = string[2]; y = string[2]; Equal(Add(x, y), Add(y, x))", false},
+               {"s = [2]; n = 3; a = TensorListReserve(s, n) {element_dtype = f32}; "
+                "b = TensorListReserve(s, n) {element_dtype = f32}; "
+                "Sub(TensorListLength(a), TensorListLength(b))",
+                false},
                {"s = [2]; Sub(RandomUniform(s) {dtype = f32}, RandomUniform(s) {dtype = f32})",
                 false}},
           .apply = MergeWithTwin,

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/text_form.h"
 #include "ops/inference.h"
+#include "ops/numeric.h"
 #include "rewrite/twins.h"
 #include "support/names.h"
 
@@ -19,16 +20,6 @@ constexpr int kMostSteps = 100'000;
 std::string NameOf(const Node& node) {
   if (node.name().empty()) return absl::StrCat("a ", Quoted(node.op().name()));
   return Quoted(node.name());
-}
-
-// Is `actual`, an element of `dtype`, how a model would write `number`?
-bool IsWrittenAs(double actual, double number, DType dtype) {
-  // A short binary fraction such as 1 or 0.5 has one spelling; 1/6 has many.
-  const bool is_exact = number * 1024 == std::floor(number * 1024);
-  if (is_exact || !IsFloating(dtype)) return actual == number;
-  const double tolerance = dtype == DType::kF64 ? 1e-15 : 1e-6;
-  return std::abs(actual - number) <= tolerance * std::abs(number) ||
-         actual == Tensor::Splat(dtype, {}, number).RealAt(0);
 }
 
 // Would `user` give another shape if the constant `value` were a scalar?
@@ -272,7 +263,7 @@ bool Matcher::SolveLeaf(const Goal& goal) {
         const std::optional<double> splat =
             constant != nullptr ? constant->SplatValue() : std::nullopt;
         return splat && (pattern.form == Pattern::kSplat ||
-                         IsWrittenAs(*splat, pattern.number, value.dtype()));
+                         ops::IsWrittenAs(*splat, pattern.number, value.dtype()));
       }
     }
   };

@@ -158,7 +158,9 @@ class Rewriter::Replacement {
       // A copy, which has a name of its own, was in the model before.
       if (node->naming() != Naming::kDerived || rewriter_.TargetSupports(*node)) return true;
       auto was_no_better = [&](const Node* old) {
-        return old->op() == node->op() && !rewriter_.TargetSupports(*old);
+        // Whatever ran the old fused op need not run it with more fused into it.
+        return old->op() == node->op() && !rewriter_.TargetSupports(*old) &&
+               old->attr("fused_ops") == node->attr("fused_ops");
       };
       if (absl::c_any_of(matched_, was_no_better)) return true;
       if (session.is_lowering && node->op().is_internal()) return false;

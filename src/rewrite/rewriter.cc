@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "ops/inference.h"
 #include "support/status.h"
 
@@ -18,7 +19,14 @@ Rewriter::Rewriter(Session& session, Function* function)
     : session_(session),
       function_(function),
       graph_(function != nullptr ? function->body : session.module.graph),
+      is_compiled_(function != nullptr && session.calls.IsCompiled(*function)),
       guards_(session.calls) {}
+
+bool Rewriter::TargetSupports(const Node& node) const {
+  // XLA has no kernels for TensorFlow's private ops, and it does its own fusing.
+  if (is_compiled_ && absl::StartsWith(node.op().name(), "_") && !node.Is("_Arg")) return false;
+  return target().Supports(module(), node);
+}
 
 absl::StatusOr<Node*> Rewriter::Build(Op op, absl::Span<Value* const> operands,
                                       const Attrs& attrs) {

@@ -79,7 +79,9 @@ class Rewriter {
   bool IsUnguarded(const Node& node) const { return !guards_.Of(node).exists(); }
   bool IsInLoop(const Node& node) const { return guards_.IsInLoop(node); }
   // Does the target run this node as it is? It may be of any graph, with its shapes inferred.
-  bool TargetSupports(const Node& node) const { return target().Supports(module(), node); }
+  bool TargetSupports(const Node& node) const;
+  // Does XLA compile this graph?
+  bool is_compiled() const { return is_compiled_; }
   // Another node that computes the same as this pure one; or null.
   Node* FindTwin(Node& node) { return twins_.Find(node, worklist_); }
 
@@ -113,6 +115,7 @@ class Rewriter {
   Session& session_;
   Function* const function_;
   Graph& graph_;
+  const bool is_compiled_;
   Worklist worklist_;
   Guards guards_;
   Twins twins_;

@@ -286,6 +286,7 @@ class FileParser {
     Target& target = file.target;
     if (lexer_.Accept("op")) return ParseForm(target, &Target::Forms::runs);
     if (lexer_.Accept("lowers")) return ParseForm(target, &Target::Forms::lowers);
+    if (lexer_.Accept("uncompiled")) return ParseForm(target, &Target::Forms::uncompiled);
     if (lexer_.Accept("set")) return ParseSetting(target);
     if (lexer_.Accept("without")) {
       ASSIGN_OR_RETURN(const OpSet ops, ParseOps(","));
@@ -330,21 +331,29 @@ class FileParser {
   }
 
   absl::Status ParseSetting(Target& target) {
-    constexpr std::array<absl::string_view, 6> kNames = {
-        "runs_public_ops",     "keeps_unsupported",     "needs_constant_shapes",
-        "needs_default_attrs", "needs_dense_constants", "simplifies_lowered"};
-    constexpr std::array kMembers = {&Target::runs_public_ops,       &Target::keeps_unsupported,
-                                     &Target::needs_constant_shapes, &Target::needs_default_attrs,
-                                     &Target::needs_dense_constants, &Target::simplifies_lowered};
+    constexpr auto kSettings = std::to_array<std::pair<absl::string_view, bool Target::*>>({
+        {"runs_public_ops", &Target::runs_public_ops},
+        {"runs_xla", &Target::runs_xla},
+        {"keeps_unsupported", &Target::keeps_unsupported},
+        {"keeps_recognizable_functions", &Target::keeps_recognizable_functions},
+        {"keeps_loop_variables", &Target::keeps_loop_variables},
+        {"needs_constant_shapes", &Target::needs_constant_shapes},
+        {"needs_default_attrs", &Target::needs_default_attrs},
+        {"needs_dense_constants", &Target::needs_dense_constants},
+        {"simplifies_lowered", &Target::simplifies_lowered},
+    });
     const Token name = lexer_.Next();
-    const size_t index = absl::c_find(kNames, name.text) - kNames.begin();
-    if (index == kNames.size()) {
+    const auto* setting =
+        absl::c_find_if(kSettings, [&](const auto& one) { return one.first == name.text; });
+    if (setting == kSettings.end()) {
+      std::vector<absl::string_view> known;
+      for (const auto& one : kSettings) known.push_back(one.first);
       return lexer_.Error(
-          name, absl::StrCat("unknown setting ", Quoted(name.text), DidYouMean(name.text, kNames)));
+          name, absl::StrCat("unknown setting ", Quoted(name.text), DidYouMean(name.text, known)));
     }
     RETURN_IF_ERROR(lexer_.Expect("="));
     if (!lexer_.Sees("true") && !lexer_.Sees("false")) return lexer_.Expected("true or false");
-    target.*kMembers[index] = lexer_.Next().text == "true";
+    target.*setting->second = lexer_.Next().text == "true";
     return absl::OkStatus();
   }
 

@@ -105,6 +105,23 @@ std::vector<std::string> RuleSet::BuiltInTargets() {
   return {names.begin(), names.end()};
 }
 
+std::vector<double> RuleSet::NumbersInPatterns() const {
+  std::vector<const Pattern*> pending;
+  for (const NamedPattern& named : definitions_->owned_patterns) pending.push_back(&named.body);
+  for (const Rule& rule : rules_) {
+    if (rule.body == nullptr) continue;
+    for (const Clause& clause : rule.body->clauses) pending.push_back(&clause.pattern);
+  }
+  std::vector<double> numbers;
+  while (!pending.empty()) {
+    const Pattern& pattern = *pending.back();
+    pending.pop_back();
+    if (pattern.form == Pattern::kNumber) numbers.push_back(pattern.number);
+    for (const Pattern& part : pattern.parts) pending.push_back(&part);
+  }
+  return numbers;
+}
+
 const Rule* RuleSet::Find(absl::string_view name) const {
   const auto found = absl::c_find_if(rules_, [&](const Rule& rule) { return rule.name == name; });
   return found != rules_.end() ? &*found : nullptr;

@@ -45,6 +45,8 @@ class RuleSet {
   const Rule* Find(absl::string_view name) const;
   // `rule` is one of rules().
   bool IsEnabled(const Rule& rule) const { return enabled_[&rule - rules_.data()]; }
+  // The numbers that the rules' patterns look for, such as those of a GELU.
+  std::vector<double> NumbersInPatterns() const;
   const Target& target() const { return target_; }
   const Definitions& definitions() const { return *definitions_; }
 

@@ -42,6 +42,12 @@ struct Session {
 
   Session(Module& module, const Target& target);
 
+  // Must the function stay exactly as it is, and stay a function?
+  bool Preserves(const Function& function) const {
+    return function.is_opaque() ||
+           (target.keeps_recognizable_functions && calls.IsPartOfRecognizable(function));
+  }
+
   Module& module;
   const Target& target;
   Observer* observer = nullptr;

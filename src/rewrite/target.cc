@@ -128,6 +128,18 @@ bool Target::Lowers(const Module& module, const Node& node) const {
   return found != forms.end() && AnyFits(found->second.lowers, module, node);
 }
 
+bool Target::RunsUncompiled(const Module& module, const Node& node) const {
+  if (!Supports(module, node) && !Lowers(module, node)) return false;
+  if (!runs_xla) return node.is_pure();
+  const auto found = forms.find(node.op());
+  return found != forms.end() && AnyFits(found->second.uncompiled, module, node);
+}
+
+bool Target::Lists(Op op) const {
+  const auto found = forms.find(op);
+  return found != forms.end() && !found->second.runs.empty();
+}
+
 std::vector<int> Target::VariableOperands(const Module& /*module*/, const Node& node) const {
   std::vector<int> indices =
       needs_constant_shapes ? VariableShapeOperands(node) : std::vector<int>();

@@ -18,6 +18,7 @@ struct Target {
     bool is_listed = false;  // Does it run only in these forms, even if it is public?
     std::vector<const Clause*> runs = {};
     std::vector<const Clause*> lowers = {};
+    std::vector<const Clause*> uncompiled = {};
   };
 
   bool Supports(const Module& module, const Node& node) const;
@@ -26,6 +27,10 @@ struct Target {
   std::optional<std::string> WhyUnsupported(const Module& module, const Node& node) const;
   // May simplification make this node, since the target's rules will remove it?
   bool Lowers(const Module& module, const Node& node) const;
+  // Is this node, from a function that XLA must compile, known to compute the same without XLA?
+  bool RunsUncompiled(const Module& module, const Node& node) const;
+  // Is there a form in which the op runs?
+  bool Lists(Op op) const;
   // The operands that have to be constant on this target and are not, by index.
   std::vector<int> VariableOperands(const Module& module, const Node& node) const;
   // Estimated, in multiply-adds or their equivalent. An unknown dimension counts as 1.
@@ -46,6 +51,13 @@ struct Target {
   // Do the general rules go on while the target's own lower? Otherwise those apply only to nodes
   // that the target refuses, and what they make is left as it is.
   bool simplifies_lowered = true;
+  // Can it run a function that XLA must compile? Else such a function has to be inlined.
+  bool runs_xla = false;
+  // Do functions with `_implements` or `api_implements` stay as they are, for a consumer to find?
+  bool keeps_recognizable_functions = false;
+  // Does a While keep the variables that converters look for? Those are its weights, and the
+  // counter and the limit that TensorFlow puts first.
+  bool keeps_loop_variables = false;
   absl::flat_hash_map<Op, Forms> forms;
 };
 

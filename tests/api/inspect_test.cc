@@ -132,12 +132,49 @@ TEST(Scramble, ReplacesWeightsOfEveryType) {
 
 TEST(Scramble, KeepsWhatRulesAndShapesDependOn) {
   const Scrambled scrambled(R"(
-    half = f32[]{0.5}; ones = f32[4]{1}; perm = i32[2]{1,0}
-    low = f32[2]{1,2}; high = f32[2]{2,3}
-    FakeQuantWithMinMaxVarsPerChannel(f32[2], low, high))");
-  for (const char* name : {"half", "ones", "perm", "low", "high"}) {
+    function f(a: f32, n: i32) { Reshape(a, Pack(n, -1)) }
+    half = f32[]{0.5}; ones = f32[4]{1}; cubic = f32[]{0.044715}
+    perm = i32[2]{1,0}; rows = i32[]{7}; width = i32[]{13}; x = f32[?,?]
+    output f(Transpose(x, perm), rows), Equal(Size(x), width))");
+  for (const char* name : {"half", "ones", "cubic", "perm", "rows", "width"}) {
     EXPECT_TRUE(scrambled.Keeps(name)) << name;
   }
+}
+
+TEST(Scramble, WidensQuantizationRanges) {
+  const Scrambled scrambled(R"(low = f32[2]{-1.3,0.7}; high = f32[2]{2.7,0.9}
+    FakeQuantWithMinMaxVarsPerChannel(f32[2], low, high))");
+  EXPECT_THAT(scrambled["low"].values<float>(), Each(-2));
+  EXPECT_THAT(scrambled["high"].values<float>(), Each(4));
+}
+
+TEST(Scramble, LeavesNoDataWhereverItLies) {
+  for (const char* text : {
+           R"(Equal(string[?], "31337"))",
+           R"(Equal(string[3], string[3]{"31337"}))",
+           "Mul(f32[?], 0.31337)",
+           "Mul(f32[3], f32[3]{0.31337})",
+           "Equal(i32[2], [31337, 5])",
+           "Bucketize(f32[?]) {boundaries = [0.31337, 2.5]}",
+           "StringToHashBucketStrong(string[?]) {num_buckets = 9, key = [31337, 1]}",
+           R"(StaticRegexReplace(string[?]) {pattern = "31337", rewrite = "31337"})",
+           R"(StringFormat(f32[]) {template = "31337 {}", placeholder = "{}"})",
+           R"(Neg(f32[?]) {_note = "31337"})",
+           R"(Custom(f32[?]) {mode = "31337", scale = 0.31337, words = ["31337"]} -> (f32))",
+           "Custom(f32[?]) {table = [31337,1,2,3,4,5,6,7,8,9,10,11]} -> (f32)",
+           R"(function f(a: f32) { attributes {path = "31337"} Neg(a) } f(f32[?]))",
+           R"(Neg(f32[?]) extra "MgcKBTMxMzM3")",
+       }) {
+    Model model = Model::FromBytes(text).value();
+    ASSERT_OK(Scramble(model));
+    const std::string bytes = model.ToBytes().value();
+    EXPECT_THAT(bytes + PrintModule(Model::FromBytes(bytes)->module()), Not(HasSubstr("31337")));
+  }
+}
+
+TEST(Scramble, RefusesASerializedProgram) {
+  Model model = Model::FromBytes(R"(Engine(f32[?]) {plan = "\001\002"} -> (f32))").value();
+  EXPECT_ERROR(Scramble(model), "'plan': it holds serialized data");
 }
 
 TEST(Scramble, KeepsSignsSpecialValuesAndEquality) {

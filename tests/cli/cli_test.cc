@@ -41,7 +41,7 @@ TEST_F(Shell, BadInputExitsWithOneAndLeavesTheOutput) {
   EXPECT_TRUE(Fails(optimize + "--disable fold-constant", 1, "did you mean 'fold-constants'"));
   EXPECT_TRUE(Fails(optimize + "--rules bad.rules", 1, "bad.rules:2:13"));
   EXPECT_TRUE(Fails(optimize + "--rules empty.pb", 1, "empty.pb: it is empty"));
-  EXPECT_TRUE(Fails(optimize + "--report nowhere/page.html", 1, "nowhere/page.html"));
+  EXPECT_TRUE(Fails(optimize + "--report words.pb/page.html", 1, "words.pb/page.html"));
   EXPECT_EQ(Get("out.pb"), "precious");
 }
 
@@ -66,7 +66,7 @@ TEST_F(Shell, LineEndsAndByteOrderMarksChangeNothing) {
 TEST_F(Shell, NeverWritesSomethingElseOverAModel) {
   const std::string model = Get("model.pb");
   Output("ln -s model.pb link.pb");
-  EXPECT_TRUE(Fails("graphrw optimize model.pb -o a.pb --report ./model.pb", 1, "its own"));
+  EXPECT_TRUE(Fails("graphrw optimize model.pb -o a.pb --report ./model.pb", 1, "would destroy"));
   EXPECT_TRUE(Fails("graphrw optimize model.pb -o a.pb --report ./a.pb", 1, "its own"));
   EXPECT_TRUE(Fails("graphrw scramble model.pb -o link.pb", 1, "would lose its weights"));
   EXPECT_EQ(Get("model.pb"), model);

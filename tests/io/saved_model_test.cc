@@ -150,7 +150,10 @@ TEST_F(SavedModel, KeepsTablesAndAssetsInTheFolderForm) {
 TEST_F(SavedModel, NeverReplacesAFolderThatHoldsAnythingElse) {
   const std::string folder = Copy("counter");
   const StoredModel model = ReadModel(folder).value();
-  EXPECT_ERROR(WriteModel(model, Path("")), "not a SavedModel");
+  EXPECT_ERROR(WriteModel(model, Path("")), "would destroy");
+  std::filesystem::create_directory(Path("other"));
+  Put("other/notes", "");
+  EXPECT_ERROR(WriteModel(model, Path("other")), "not a SavedModel");
   Put("counter/notes.txt", "mine");
   EXPECT_ERROR(WriteModel(model, folder + "/"), "holds 'notes.txt'");
   fs::create_directory(Path("empty"));

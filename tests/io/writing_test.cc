@@ -1,15 +1,19 @@
 // Output appears whole or not at all.
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
 #include <numeric>
 #include <string>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "io/files.h"
 #include "io/limits.h"
 #include "io/model_file.h"
 #include "io/scratch_folder.h"
@@ -105,7 +109,64 @@ TEST_F(Writing, RespectsWhatIsNotWritable) {
   EXPECT_EXIT(write("new", 0555), ExitedWithCode(1), "Permission denied");
   EXPECT_EXIT(write("read_only", 0777), ExitedWithCode(1), "Permission denied");
   EXPECT_EQ(Contents(Path("read_only")), "old");
-  EXPECT_ERROR(WriteFile(Path("absent/file"), ""), "absent/file: cannot write it: No such file");
+}
+
+TEST_F(Writing, MakesMissingFoldersAndRemovesThemOnFailure) {
+  EXPECT_OK(WriteFile(Path("a/b/file"), "text"));
+  EXPECT_OK(WriteModel(Counting(1), Path("a/c/d/1")));
+  EXPECT_EQ(Contents(Path("a/b/file")), "text");
+  EXPECT_OK(ReadModel(Path("a/c/d/1")));
+  auto write = [&](const char* name) {
+    std::signal(SIGXFSZ, SIG_IGN);
+    const rlimit limit = {100'000, 100'000};
+    setrlimit(RLIMIT_FSIZE, &limit);
+    ExitWith(WriteModel(Counting(kManyBlocks), Path(name)).status());
+  };
+  EXPECT_EXIT(write("x/y/m.pb"), ExitedWithCode(1), "");
+  EXPECT_EXIT(write("x/y/folder"), ExitedWithCode(1), "");
+  EXPECT_THAT(Listing(), ElementsAre("a"));
+}
+
+TEST_F(Writing, LeavesNothingBehindWhenInterrupted) {
+  const std::string folder = Copy("counter");
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGKILL}) {
+    auto write = [&](const std::string& path) {
+      std::signal(signal, SIG_DFL);
+      CleanUpWhenInterrupted();
+      const StoredModel model = Counting(kManyBlocks, [=](int64_t first) {
+        if (first > kManyBlocks / 2) raise(signal);
+      });
+      WriteModel(model, path).IgnoreError();
+    };
+    EXPECT_EXIT(write(folder), testing::KilledBySignal(signal), "");
+    EXPECT_EXIT(write(Path(signal == SIGKILL ? "new" : "deep/new")),
+                testing::KilledBySignal(signal), "");
+  }
+  EXPECT_THAT(Listing(), ElementsAre("counter"));
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}),
+            std::distance(fs::directory_iterator("tests/io/data/counter"), {}));
+}
+
+TEST_F(Writing, WritesToANonBlockingSocket) {
+  std::array<int, 2> ends = {};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);
+  const StoredModel model = Counting(kManyBlocks);
+  std::thread writer([&] {
+    EXPECT_OK(WriteModel(model, absl::StrCat("/dev/fd/", ends[0])));
+    close(ends[0]);
+  });
+  const absl::StatusOr<StoredModel> copy = ReadModel(absl::StrCat("/dev/fd/", ends[1]));
+  writer.join();
+  close(ends[1]);
+  ASSERT_OK(copy);
+  EXPECT_GT(copy->size_on_disk, 4 * kManyBlocks);
+}
+
+TEST_F(Writing, RefusesTextThatCouldNotBeReadBack) {
+  for (const char* name : {"m.grw", "m.pbtxt"}) {
+    EXPECT_ERROR(WriteModel(Counting(1000), Path(name), {.most_text_bytes = 4000}), "read back");
+  }
+  EXPECT_THAT(Listing(), ElementsAre());
 }
 
 TEST_F(Writing, FollowsLinksAndKeepsPermissions) {

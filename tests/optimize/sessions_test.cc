@@ -11,6 +11,21 @@
 namespace graphrw {
 namespace {
 
+bool IsShield(const Node& node) {
+  return node.Is("Identity") && node.attrs().Find("_grappler_do_not_remove") != nullptr;
+}
+
+int64_t CountShields(const Module& module) {
+  return absl::c_count_if(module.graph.AllNodes(),
+                          [](const Node* node) { return IsShield(*node); });
+}
+
+// The control inputs of a node, which lie on the shield before it where they lead to a check.
+Nodes ControlsOf(const Node& node) {
+  const Node& before = *node.operand(0)->producer();
+  return IsShield(before) && node.control_count() == 0 ? before.controls() : node.controls();
+}
+
 // oneDNN aborts on a convolution and a bias with the same control inputs.
 TEST(Sessions, ABiasDoesNotRepeatTheControlInputsOfItsConvolution) {
   const auto module = Optimized(R"(
@@ -20,7 +35,7 @@ TEST(Sessions, ABiasDoesNotRepeatTheControlInputsOfItsConvolution) {
   const Node* bias = NodeNamed(module->graph, "y");
   EXPECT_TRUE(bias->Is("BiasAdd"));
   EXPECT_EQ(bias->control_count(), 0);
-  EXPECT_EQ(bias->operand(0)->producer()->control_count(), 2);
+  EXPECT_EQ(ControlsOf(*bias->operand(0)->producer()).size(), 2);
 }
 
 TEST(Sessions, ANewBiasWaitsOnlyThroughItsLayer) {
@@ -46,9 +61,9 @@ TEST(Sessions, NoResultOfACallWaitsThroughAnother) {
     n = f(x, CheckNumerics(y) {message = ""}, CheckNumerics(z) {message = ""})
     e = Exp(n); s = Sub(n:1, n:2); output e, s)");
   EXPECT_EQ(CountOps(*module, "IdentityN"), 0);
-  const Node* exp = NodeNamed(module->graph, "e");
-  ASSERT_EQ(exp->control_count(), 1);
-  EXPECT_EQ(exp->control(0)->control_count(), 2);
+  const Nodes awaited = ControlsOf(*NodeNamed(module->graph, "e"));
+  ASSERT_EQ(awaited.size(), 1);
+  EXPECT_EQ(awaited[0]->control_count(), 2);
 }
 
 // The bias is one that a rule makes. A default session would give it the mask for an operand.
@@ -56,7 +71,7 @@ TEST(Sessions, ANewBiasIsKeptFromANarrowTerm) {
   EXPECT_TRUE(SameModule(*Optimized(R"(
     x = f32[2,3]; w = f32[3,2]; AddV2(AddV2(MatMul(x, w), [1.0, 2.0]), [[3.0], [4.0]]))"),
                          R"(x = f32[2,3]; w = f32[3,2]
-    AddV2(Snapshot(BiasAdd(MatMul(x, w), [1.0, 2.0])), [[3.0], [4.0]]))"));
+    AddV2(Identity(BiasAdd(MatMul(x, w), [1.0, 2.0])) {_grappler_do_not_remove = true}, [[3.0], [4.0]]))"));
 }
 
 TEST(Sessions, AConvolutionInGroupsTakesInItsScaleAndGetsNoBiasAdd) {
@@ -77,24 +92,47 @@ TEST(Sessions, AnInlinedBranchWaitsForAllThatTheCallDid) {
   EXPECT_EQ(NodeNamed(module->graph, "choice")->control_count(), 1);
 }
 
-TEST(Sessions, OneSnapshotShieldsAFormAndNoRuleMovesIt) {
-  const RuleSet rules = *LoadRules();
-  int shielded = 0;
-  for (const Rule& rule : rules.rules()) {
+// Other rules may take a form apart before it needs a shield, so they are switched off.
+TEST(Sessions, EachShieldedFormGetsOneShieldThatASecondRunLeaves) {
+  const RuleSet all = *LoadRules();
+  RuleSetOptions options;
+  for (const Rule& rule : all.rules()) {
+    if (!absl::StartsWith(rule.name, "shield-")) options.disable.push_back(rule.name);
+  }
+  const RuleSet shields = *LoadRules(options);
+  for (const Rule& rule : all.rules()) {
     for (const Example& example : rule.examples) {
       if (!example.fires || !absl::StartsWith(rule.name, "shield-")) continue;
-      const auto module = Optimized(example.text);
-      shielded += CountOps(*module, "Snapshot");
-      EXPECT_LE(CountOps(*module, "Snapshot"), 1) << example.text;
-      EXPECT_EQ(PrintModule(*Optimized(PrintModule(*module))), PrintModule(*module));
+      const auto alone = Parse(example.text);
+      ASSERT_OK(Optimize(*alone, shields));
+      EXPECT_EQ(CountShields(*alone), 1) << example.text;
+      const std::string once = PrintModule(*Optimized(example.text));
+      EXPECT_EQ(PrintModule(*Optimized(once)), once);
     }
   }
-  EXPECT_GT(shielded, 10);
+}
+
+// Grappler turns this negation into a LessEqual, and forgets its control input.
+TEST(Sessions, TheEdgeToACheckLiesOnAShield) {
+  const auto module = Optimized(R"(
+    x = f32[2]; check = Assert(bool[], x)
+    y = LogicalNot(Identity(Greater(x, 1.0), ^check)); output y)");
+  const Node& y = *NodeNamed(module->graph, "y");
+  EXPECT_EQ(y.control_count(), 0);
+  EXPECT_THAT(ControlsOf(y), testing::ElementsAre(NodeNamed(module->graph, "check")));
+  EXPECT_EQ(PrintModule(*Optimized(PrintModule(*module))), PrintModule(*module));
+}
+
+TEST(Sessions, TheEdgeToABranchNeedsNoShield) {
+  EXPECT_EQ(CountShields(*Optimized(R"(
+    p = bool[]; s = Switch(p, p); x = CheckNumerics(f32[2]) {message = ""}
+    Merge(Sin(x, ^Identity(s:1)), Exp(x, ^Identity(s))))")),
+            0);
 }
 
 TEST(Sessions, AFormIsShieldedAcrossDevices) {
   const auto module = Optimized(R"(x = f32[4]; Maximum(x, Mul(x, 1.5) @"/cpu:1") @"/cpu:0")");
-  EXPECT_EQ(CountOps(*module, "Snapshot"), 1);
+  EXPECT_EQ(CountShields(*module), 1);
 }
 
 // A lowered loop runs only what a result or a control output of its body waits for.

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "ops/inference.h"
 #include "rewrite/query.h"
-#include "rewrite/rewriting.h"
+#include "testing/optimizing.h"
 
 namespace graphrw {
 namespace {

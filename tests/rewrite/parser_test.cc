@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "rewrite/rewriting.h"
+#include "testing/optimizing.h"
 
 namespace graphrw {
 namespace {

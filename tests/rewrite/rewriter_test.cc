@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/text_form.h"
-#include "rewrite/rewriting.h"
+#include "testing/optimizing.h"
 
 namespace graphrw {
 namespace {
@@ -35,11 +35,17 @@ TEST(Inputs, StayWhereTheyAreNoLongerRead) {
   EXPECT_TRUE(Becomes("x = f32[2,3]; y = Shape(x); output y", "x = f32[2,3]; y = [2,3]; output y"));
 }
 
+// So that a control edge is seen where the rewriter leaves it.
+RuleSetOptions WithoutShields() {
+  return {.target = Source{"my.target", "target mine extends portable without Shield"}};
+}
+
 TEST(Effects, PassToTheReplacement) {
   EXPECT_TRUE(Becomes(absl::StrCat(kChecked, "y = Square(Sub(x, z, ^check)); output y"),
-                      absl::StrCat(kChecked, "y = SquaredDifference(x, z, ^check); output y")));
+                      absl::StrCat(kChecked, "y = SquaredDifference(x, z, ^check); output y"),
+                      WithoutShields()));
   EXPECT_TRUE(Becomes(absl::StrCat(kChecked, "y = Sin(Identity(x, ^check)); output y"),
-                      absl::StrCat(kChecked, "y = Sin(x, ^check); output y")));
+                      absl::StrCat(kChecked, "y = Sin(x, ^check); output y"), WithoutShields()));
 }
 
 TEST(Effects, OutliveTheValuesThatTheyWereBehind) {
@@ -47,7 +53,7 @@ TEST(Effects, OutliveTheValuesThatTheyWereBehind) {
       absl::StrCat(kChecked, "y = Shape(Exp(check)); output y"),
       absl::StrCat(kChecked, "y = Const(^check) {value = i32[1]{2}, dtype = i32}; output y")));
   EXPECT_TRUE(Becomes(absl::StrCat(kChecked, "y = Sin(IdentityN(x, check)); output y"),
-                      absl::StrCat(kChecked, "y = Sin(x, ^check); output y")));
+                      absl::StrCat(kChecked, "y = Sin(x, ^check); output y"), WithoutShields()));
 }
 
 TEST(Effects, AreNotInvented) {

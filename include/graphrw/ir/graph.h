@@ -58,6 +58,8 @@ class Graph {
 
   // The new attributes must give the same outputs.
   static void SetAttrs(Node* node, Attrs attrs);
+  // The new op must take the same operands and give the same outputs.
+  static void SetOp(Node* node, Op op, Attrs attrs);
   static void SetPinned(Node* node, bool pinned) { node->is_pinned_ = pinned; }
   void SetName(Node* node, absl::string_view name, Naming naming = Naming::kExact);
   void SetDevice(Node* node, absl::string_view device) { node->device_ = arena_.Copy(device); }

@@ -74,6 +74,15 @@ std::optional<Value*> BehindMoves(const Value& x) {
   return source;
 }
 
+bool IsMovedIntoLoop(const Value& x) {
+  const Value* source = BehindMoves(x).value_or(nullptr);
+  for (const Value* value = &x; source != nullptr && value != source;
+       value = value->producer()->operand(0)) {
+    if (value->producer()->Is("Enter")) return true;
+  }
+  return false;
+}
+
 bool MapsLaterOutput(const Value& x) {
   const Value* value = &x;
   for (int steps = 0; steps < kMostSteps; ++steps) {
@@ -291,6 +300,8 @@ std::vector<Helper> TracingHelpers() {
       MakeHelper("behind_moves(x): the value of which one or more ops that only move or check "
                  "elements make x",
                  BehindMoves),
+      MakeHelper("is_moved_into_loop(x): is one of those ops the Enter of a TensorFlow 1 loop?",
+                 IsMovedIntoLoop),
       MakeHelper("layout_run(x): how many reshapes and transposes in a row give x", LayoutRun),
       MakeHelper("moves_whole_rows(m): is it a reshape, transpose or roll that leaves the last "
                  "axis alone?",
