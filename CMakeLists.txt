@@ -23,9 +23,9 @@ endif()
 # GCC 12 sees uninitialized reads in every move of an absl::InlinedVector.
 set(warnings -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
-# The op table, the schema and the rules travel inside the library.
+# The op table and the rules travel inside the library.
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     patterns/*.rules patterns/*.target proto/*.proto src/*.tsv src/*.html)
+     patterns/*.rules patterns/*.target src/*.tsv src/*.html)
 list(TRANSFORM embedded_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
 add_custom_command(
   OUTPUT embedded.cc
@@ -34,14 +34,21 @@ add_custom_command(
   DEPENDS ${embedded_paths} cmake/Embed.cmake
   VERBATIM)
 
+include(cmake/Schema.cmake)
+
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
-add_library(graphrw STATIC ${library_sources} embedded.cc)
+add_library(graphrw STATIC ${library_sources} ${schema_sources} embedded.cc)
+add_dependencies(graphrw graphrw_schema)
 add_library(graphrw::graphrw ALIAS graphrw)
 # Within the project a header is "layer/name.h", whether it is public or lies beside its source.
 set(internal_includes ${PROJECT_SOURCE_DIR}/include/graphrw ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(graphrw PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                    PRIVATE ${internal_includes})
+target_include_directories(graphrw SYSTEM PUBLIC $<BUILD_INTERFACE:${schema_folder}>)
+# Eigen blocks its products alike on every processor, and gets a namespace of its own so that it
+# shares no code with a differently configured Eigen in the user's program.
+target_compile_definitions(graphrw PRIVATE EIGEN_NO_CPUID Eigen=GraphrwEigen)
 target_compile_features(graphrw PUBLIC cxx_std_20)
 target_compile_options(graphrw PRIVATE ${warnings})
 # Kernels are vectorized, and never fuse a multiplication with an addition, so that every processor

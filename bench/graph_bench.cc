@@ -6,9 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "engine/query.h"
+#include "formats/model_file.h"
 #include "graphrw/graphrw.h"
-#include "io/model_file.h"
-#include "rewrite/query.h"
+#include "rules/built_in.h"
 
 namespace graphrw {
 namespace {
@@ -65,12 +66,12 @@ void ShapeInference(benchmark::State& state) {
 }
 
 void Matching(benchmark::State& state) {
-  const Rules rules = Rules::Load().value();
+  const RuleSet rules = LoadRules().value();
   Model model = Model::FromBytes(DenseLayers(state.range(0), Format::kBinaryGraph)).value();
   InferShapes(model);
   size_t matches = 0;
   for ([[maybe_unused]] auto iteration : state) {
-    matches = FindOccurrences(model.module(), rules.set(), "Add(Mul(MatMul(x, w), s: const), b)")
+    matches = FindOccurrences(model.module(), rules, "Add(Mul(MatMul(x, w), s: const), b)")
                   .value()
                   .size();
   }

@@ -62,6 +62,7 @@ BENCHMARK_CAPTURE(Kernel, pad, "Pad(w, [[0,0],[0,0],[0,0],[1,1]])");
 BENCHMARK_CAPTURE(Kernel, slice, "Slice(w, [0,0,0,1], [3,3,512,510])");
 BENCHMARK_CAPTURE(Kernel, gather, "GatherV2(w, [2,0,1], 1)");
 BENCHMARK_CAPTURE(Kernel, quantization, "FakeQuantWithMinMaxArgs(w)");
+BENCHMARK_CAPTURE(Kernel, matrix_by_matrix, "MatMul(const f32[768,768], const f32[768,768])");
 BENCHMARK_CAPTURE(Kernel, vector_by_matrix, "MatMul(const f32[1,1536], const f32[1536,1536])");
 
 }  // namespace

@@ -101,8 +101,8 @@ class Blocks:
         return self.layers.MultiHeadAttention(2, self.width())(x, x)
 
     def for_rank(self, rank: int) -> list[Callable[[Tensor], Tensor]]:
-        common = [self.dense, self.residual, self.normalization]
-        windows = [self.convolution, self.convolution, self.pool, self.branches]
+        common: list[Callable[[Tensor], Tensor]] = [self.dense, self.residual, self.normalization]
+        windows: list[Callable[[Tensor], Tensor]] = [self.convolution, self.convolution, self.pool, self.branches]
         return {
             2: common,
             3: [*common, *windows, self.depthwise, self.recurrence, self.recurrence, self.attention],

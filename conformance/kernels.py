@@ -83,7 +83,7 @@ def check_kernels(binary: Path, cases: list[OpCase], folder: Path) -> list[str]:
     for first in range(0, len(cases), BATCH):
         batch = cases[first : first + BATCH]
         for case, actual in zip(batch, fold(binary, batch, folder), strict=True):
-            if "quant" in case.op.lower() or case.op == "CheckNumerics":
+            if "quant" in case.op.lower() or case.op.startswith(("CheckNumerics", "DeepCopy", "GuaranteeConst")):
                 actual = evaluate(binary, case, folder)
             if not isinstance(case.expected, list):
                 if actual is not None:

@@ -29,7 +29,8 @@ class OpCase:
     @cached_property
     def all_attrs(self) -> dict[str, Any]:
         """With the types and counts that follow from the operands."""
-        attrs = dict(self.attrs)
+        # Without a default type, eager execution finds no kernel, and the case would be left out.
+        attrs = {a.name: a.default_value.type for a in self.signature.attr if a.default_value.type} | self.attrs
         for arg, given in zip(self.signature.input_arg, self.operands, strict=True):
             arrays = given if isinstance(given, list) else [given]
             types = [tf.as_dtype(np.asarray(x).dtype).as_datatype_enum for x in arrays]

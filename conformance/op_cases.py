@@ -1,6 +1,7 @@
 """Seeded cases for every kernel: all its types, edge values, empty shapes, and operands that it must refuse."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -414,6 +415,30 @@ FAMILIES: list[Family] = [
 ]
 
 
+# Ops that take the same operands as another.
+VARIANTS = {
+    "Identity": ["DeepCopy", "GuaranteeConst", "PreventGradient", "Snapshot", "StopGradient"],
+    "BatchMatMulV2": ["BatchMatMulV3"],
+    "BiasAdd": ["BiasAddV1"],
+    "CheckNumerics": ["CheckNumericsV2"],
+    "DynamicStitch": ["ParallelDynamicStitch"],
+    "FusedBatchNormV3": ["FusedBatchNorm", "FusedBatchNormV2"],
+}
+
+
+def with_variants(case: OpCase) -> Iterator[OpCase]:
+    yield case
+    for op in VARIANTS.get(case.op, []):
+        attrs = {name: value for name, value in case.attrs.items() if (op, name) != ("BiasAddV1", "data_format")}
+        if op == "BatchMatMulV3":
+            attrs["Tout"] = case.all_attrs["T"]
+        yield replace(case, op=op, attrs=attrs)
+    if case.op == "Identity":
+        yield OpCase("IdentityN", [case.operands], checked_outputs=1)
+        yield OpCase("EnsureShape", case.operands, {"shape": list(case.arrays[0].shape)})
+
+
 def draw_cases(seed: int, rounds: int) -> list[OpCase]:
     draw = Draw(seed)
-    return [case for _ in range(rounds) for family in FAMILIES for case in family(draw) if case.is_registered]
+    drawn = (case for _ in range(rounds) for family in FAMILIES for case in family(draw))
+    return [variant for case in drawn for variant in with_variants(case) if variant.is_registered]

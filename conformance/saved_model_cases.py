@@ -1,6 +1,6 @@
 """Small models whose state takes each form that freezing must follow.
 
-`saved_model_cases.py FOLDER [NAME...]` exports them, as it did those in tests/io/data.
+`saved_model_cases.py FOLDER [NAME...]` exports them, as it did those in tests/formats/data.
 """
 
 import sys

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "entry.h"
-#include "io/bundle.h"
-#include "io/fields.h"
+#include "formats/checkpoint/bundle.h"
+#include "formats/protobuf/fields.h"
 
 namespace graphrw {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "ir/verifier.h"
-#include "optimize/optimizer.h"
-#include "passes/interface.h"
+#include "model/interface.h"
+#include "pipeline/pipeline.h"
 
 namespace graphrw {
 

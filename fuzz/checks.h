@@ -6,9 +6,9 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "io/model_file.h"
-#include "io/wire.h"
-#include "rewrite/rule_set.h"
+#include "engine/rule_set.h"
+#include "formats/model_file.h"
+#include "formats/protobuf/wire.h"
 
 namespace graphrw {
 

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "checks.h"
 #include "ir/text_form.h"
-#include "optimize/optimizer.h"
+#include "pipeline/pipeline.h"
 
 namespace graphrw {
 

@@ -1,8 +1,8 @@
 // A MetaGraphDef, through freezing. Every entry of its checkpoint is a vector of two floats.
 #include "entry.h"
-#include "io/meta_graph.h"
-#include "io/serving_graph.h"
+#include "formats/saved_model/meta_graph.h"
 #include "ir/verifier.h"
+#include "model/serving_graph.h"
 
 void graphrw::Fuzz(absl::string_view input) {
   const absl::StatusOr<MetaGraph> meta = DecodeMetaGraph(input);

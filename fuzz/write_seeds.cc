@@ -8,11 +8,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "checks.h"
-#include "io/bundle.h"
-#include "io/fields.h"
+#include "formats/checkpoint/bundle.h"
+#include "formats/checkpoint/table.h"
+#include "formats/protobuf/fields.h"
+#include "graphrw/checkpoint.pb.h"
 #include "io/npy.h"
-#include "io/table.h"
-#include "optimize/optimizer.h"
+#include "pipeline/pipeline.h"
 #include "support/embedded.h"
 
 namespace graphrw {
@@ -35,7 +36,7 @@ class SeedWriter {
         for (const Example& example : rule.examples) WriteGraph(example.text);
       }
     }
-    for (const auto& entry : fs::recursive_directory_iterator("tests/io/data")) {
+    for (const auto& entry : fs::recursive_directory_iterator("tests/formats/data")) {
       const fs::path& path = entry.path();
       if (path.extension() == ".grw" || path.extension() == ".pbtxt") WriteGraph(Contents(path));
       if (path.extension() == ".index") WriteBundle(path);
@@ -89,7 +90,7 @@ class SeedWriter {
         by_rows.Bytes(map_entry::kValue, row.second);
       });
     }
-    const int64_t count = IntegerField(rows[0].second, bundle_header::kShardCount);
+    const int64_t count = ParseMessage<checkpoint::Header>(rows[0].second).value().num_shards();
     for (MessageWriter* out : {&whole, &by_rows}) {
       for (int64_t shard = 0; shard < count; ++shard) {
         out->Bytes(bundle_input::kShard,

@@ -102,9 +102,9 @@ struct Inspection {
   std::optional<TargetFit> target;
 };
 
-// Counts what the model holds; then prunes it and inlines its calls, to learn shapes and costs.
+// Counts what the model holds. Shapes and costs are those of a pruned copy with its calls inlined.
 // With `rules`, it also holds the model against their target.
-absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules = nullptr);
+absl::StatusOr<Inspection> Inspect(const Model& model, const Rules* rules = nullptr);
 
 // Gives each value what can be known of its shape, for Value::shape().
 void InferShapes(Model& model);
@@ -118,7 +118,7 @@ struct Match {
 
 // Where `pattern`, in the rule language and with any `if` conditions, occurs. Unlike a rule's
 // pattern, it also matches nodes that have effects or other users.
-absl::StatusOr<std::vector<Match>> FindMatches(Model& model, const Rules& rules,
+absl::StatusOr<std::vector<Match>> FindMatches(const Model& model, const Rules& rules,
                                                absl::string_view pattern);
 
 struct DotOptions {
@@ -128,7 +128,7 @@ struct DotOptions {
 };
 
 // The graph and its functions in Graphviz's language.
-absl::StatusOr<std::string> ToDot(Model& model, const DotOptions& options = {});
+absl::StatusOr<std::string> ToDot(const Model& model, const DotOptions& options = {});
 
 struct Scrambling {
   int64_t replaced_tensors = 0;

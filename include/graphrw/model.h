@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "graphrw/io/format.h"
 #include "graphrw/ir/module.h"
 
 namespace graphrw {
@@ -54,29 +56,33 @@ class Model {
   Model& operator=(Model&& other) noexcept;
   ~Model();
 
-  // To walk or edit.
+  // A copy that shares the weights, and nothing that can change.
+  Model Clone() const;
+
+  // To walk or edit. A call that fails leaves the model as it was, but perhaps in a new module.
   Module& module();
   const Module& module() const;
 
   // Settles the inputs and outputs, and erases what they do not need. The initializers of live
   // tables and variables stay. Whatever needs this calls it; a second call does nothing.
   absl::Status Prune();
-  // Both are empty until the model is pruned.
+  // Those that Prune has settled, or would. Both are empty where it would fail.
   const std::vector<std::string>& inputs() const;
   const std::vector<std::string>& outputs() const;
 
   // Writes a SavedModel to a folder or a path without an extension, a text GraphDef to `.pbtxt`,
   // the text form to `.grw`, and else a binary GraphDef. It writes all or changes nothing, so
   // `path` may be the one that was loaded. It overwrites no other of files(), and refuses a model
-  // that could not run for want of its variables' values. Returns the bytes written.
-  absl::StatusOr<int64_t> Save(const std::string& path);
+  // that is malformed or could not run for want of its variables' values. Returns the bytes
+  // written. A `format`, if given, counts instead of the path's extension.
+  absl::StatusOr<int64_t> Save(const std::string& path, std::optional<Format> format = {});
   // Fails where Save would refuse `path` for its name, or for what it would overwrite.
   absl::Status CheckSavePath(const std::string& path) const;
   // What the user should know of the model that Save has written to `path`, in whole sentences.
   std::vector<std::string> Notes(const std::string& path) const;
   static bool SavesAsFolder(const std::string& path);
-  // A binary GraphDef.
-  absl::StatusOr<std::string> ToBytes();
+  // The content of a single file.
+  absl::StatusOr<std::string> ToBytes(Format format = Format::kBinaryGraph);
 
   // The paths of all the files that it was loaded from.
   std::vector<std::string> files() const;
@@ -89,11 +95,10 @@ class Model {
   // ends the process with a message and status 1.
   static void ExitWhenAFileIsCutShort();
 
-  // For the library's own use.
-  struct State;
-  State& state() const { return *state_; }
-
  private:
+  friend struct Internals;
+  struct State;
+
   explicit Model(State state);
 
   std::unique_ptr<State> state_;

@@ -22,6 +22,8 @@ struct OptimizeOptions {
   std::string html_path = {};
   // Puts that page in the Report, for a caller who writes it only once the model is saved.
   bool renders_html = false;
+  // A caller who discards the model after a failure can spare the copy that this takes.
+  bool restores_on_failure = true;
 };
 
 struct Report {
@@ -38,8 +40,8 @@ struct Report {
 
 // Prunes the model, simplifies it until no rule applies, and lowers it to the target. Its inputs
 // and outputs keep their names, types and shapes, and the outputs keep their values, up to the
-// rounding of floats. The same model and rules give the same result. After a failure the model may
-// be partly rewritten, and is fit only to be destroyed.
+// rounding of floats. The same model and rules give the same result. A failure leaves the model as
+// it was.
 absl::StatusOr<Report> Optimize(Model& model, const Rules& rules,
                                 const OptimizeOptions& options = {});
 
@@ -66,7 +68,8 @@ struct Explanation {
   std::vector<Miss> misses;     // The nearest first.
 };
 
-// Optimizes the model, and tells what the rule did, or what was done to the node.
-absl::StatusOr<Explanation> Explain(Model& model, const Rules& rules, const Question& question);
+// Optimizes a copy of the model, and tells what the rule did, or what was done to the node.
+absl::StatusOr<Explanation> Explain(const Model& model, const Rules& rules,
+                                    const Question& question);
 
 }  // namespace graphrw

@@ -73,10 +73,12 @@ class Rules {
   bool IsEnabled(const Rule& rule) const;
   absl::string_view target_name() const;
 
-  // For the library's own use.
-  const RuleSet& set() const { return *set_; }
+  // The files that its rule files include.
+  const std::vector<std::string>& included_files() const;
 
  private:
+  friend struct Internals;
+
   explicit Rules(std::shared_ptr<const RuleSet> set) : set_(std::move(set)) {}
 
   std::shared_ptr<const RuleSet> set_;

@@ -20,17 +20,22 @@ struct Trial {
   uint32_t seed = 0;
   // The largest error that is allowed, as a share of the output's largest magnitude.
   double tolerance = kDefaultTolerance;
+  // The rules that declare the custom ops of the models, if any.
+  const Rules* rules = nullptr;
 };
 
-// Prunes the model, and computes its outputs(). An error names the node that cannot be run.
-absl::StatusOr<std::vector<Tensor>> Run(Model& model, const NamedTensors& inputs);
+// Computes the outputs() of the model. An error names the node that cannot be run. `rules`, if any,
+// declare its custom ops.
+absl::StatusOr<std::vector<Tensor>> Run(const Model& model, const NamedTensors& inputs,
+                                        const Rules* rules = nullptr);
 
-// Prunes the model, and returns `trial.inputs` with random values for those that it lacks.
-absl::StatusOr<NamedTensors> RandomInputs(Model& model, const Trial& trial = {});
+// Returns `trial.inputs` with random values for those that it lacks.
+absl::StatusOr<NamedTensors> RandomInputs(const Model& model, const Trial& trial = {});
 
-// Prunes both, and runs the outputs of `expected` in both on the same inputs, with two sizes for
+// Runs the outputs of `expected` in both on the same inputs, with two sizes for
 // each unknown dimension. Where nothing could be compared it fails.
-absl::StatusOr<Comparison> Compare(Model& expected, Model& actual, const Trial& trial = {});
+absl::StatusOr<Comparison> Compare(const Model& expected, const Model& actual,
+                                   const Trial& trial = {});
 
 // Tests `rule`, one of rules.all(), on its examples and on variations of them.
 RuleCheck CheckRule(const Rules& rules, const Rule& rule, uint32_t seed = 0);

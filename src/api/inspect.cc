@@ -5,20 +5,23 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
+#include "analysis/call_graph.h"
+#include "analysis/shape_refinement.h"
 #include "api/model_state.h"
+#include "engine/query.h"
+#include "engine/rule_set.h"
+#include "ir/clone.h"
+#include "ir/tensor_name.h"
+#include "ir/traversal.h"
+#include "model/feeds.h"
+#include "model/scramble.h"
 #include "ops/inference.h"
-#include "optimize/optimizer.h"
-#include "passes/control_flow.h"
-#include "passes/feeds.h"
-#include "passes/freeze_restore.h"
+#include "pipeline/pipeline.h"
 #include "report/census.h"
 #include "report/costs.h"
 #include "report/dot.h"
 #include "report/labels.h"
 #include "report/leftovers.h"
-#include "report/scramble.h"
-#include "rewrite/query.h"
-#include "rewrite/rule_set.h"
 #include "support/names.h"
 
 namespace graphrw {
@@ -82,8 +85,8 @@ class InterfaceTensors {
 };
 
 bool HasNoOutputs(const Model& model) {
-  const ModelOptions& options = model.state().options;
-  return !options.ChoosesAPart() && model.state().stored.signatures.empty() &&
+  const ModelOptions& options = Internals::Of(model).options;
+  return !options.ChoosesAPart() && Internals::Of(model).stored.signatures.empty() &&
          EvidentOutputs(model.module()).empty();
 }
 
@@ -102,57 +105,57 @@ absl::Status ResolveCalls(Module& module) {
 
 }  // namespace
 
-void InferShapes(Model& model) {
-  for (Graph* graph : model.module().Graphs()) InferShapes(*graph);
-  while (RefineShapesAcrossFunctions(model.module())) {
-  }
-}
+void InferShapes(Model& model) { InferAllShapes(ModuleOf(model)); }
 
-absl::StatusOr<Inspection> Inspect(Model& model, const Rules* rules) {
-  const StoredModel& stored = model.state().stored;
-  Module& module = model.module();
+absl::StatusOr<Inspection> Inspect(const Model& model, const Rules* rules) {
+  Model copy = model.Clone();
+  const StoredModel& stored = Internals::Of(model).stored;
   Inspection inspection;
   inspection.format = std::string(FormatName(stored.format));
   inspection.file_bytes = stored.size_on_disk;
-  inspection.producer = module.versions.producer;
-  inspection.census = TakeCensus(module);
-  inspection.training_leftovers = FindTrainingLeftovers(module);
+  inspection.producer = model.module().versions.producer;
+  inspection.census = TakeCensus(model.module());
+  inspection.training_leftovers = FindTrainingLeftovers(model.module());
 
   // A graph that only trains, or only holds functions, is shown whole.
-  const absl::Status pruning = model.Prune();
-  if (!pruning.ok() && !HasNoOutputs(model)) return pruning;
+  const absl::Status pruning = copy.Prune();
+  if (!pruning.ok() && !HasNoOutputs(copy)) return pruning;
+  Module& module = ModuleOf(copy);
   if (pruning.ok()) RemoveUnusedFunctions(module);
-  InferShapes(model);
+  InferShapes(copy);
   inspection.unneeded_nodes =
       std::max<int64_t>(0, inspection.census.nodes - TakeCensus(module).nodes);
   inspection.largest_weights = LargestWeights(module, kWeightsListed);
-  if (rules != nullptr) inspection.target = FindProblems(module, rules->set().target());
+  if (rules != nullptr) inspection.target = FindProblems(module, Internals::Of(*rules).target());
 
-  if (pruning.ok()) RETURN_IF_ERROR(model.state().Blame(ResolveCalls(module)));
+  if (pruning.ok()) RETURN_IF_ERROR(Internals::Of(copy).Blame(ResolveCalls(module)));
   const InterfaceTensors tensors(module.graph);
-  inspection.inputs = tensors.Describe(model.inputs());
+  inspection.inputs = tensors.Describe(copy.inputs());
   for (const Node* node : pruning.ok() ? std::vector<Node*>() : module.graph.AllNodes()) {
     if (node->op().role() == Op::kInput) inspection.inputs.push_back(Describe(*node->output()));
   }
-  inspection.outputs = tensors.Describe(model.outputs());
-  for (const Signature& signature : stored.signatures) {
+  inspection.outputs = tensors.Describe(copy.outputs());
+  for (const Signature& signature : Internals::Of(copy).stored.signatures) {
     inspection.signatures.push_back(
         {signature.name, tensors.Describe(signature.inputs), tensors.Describe(signature.outputs)});
   }
-  const std::vector<Node*> run = stored.signatures.empty()
-                                     ? module.graph.AllNodes()
-                                     : Ancestry(tensors.Producers(stored.signatures[0].outputs));
+  const std::vector<Node*> run =
+      Internals::Of(copy).stored.signatures.empty()
+          ? module.graph.AllNodes()
+          : Ancestry(tensors.Producers(Internals::Of(copy).stored.signatures[0].outputs));
   inspection.flops = CountFlops(module, run);
-  if (rules != nullptr) EstimateCosts(module, run, rules->set().target(), *inspection.target);
+  if (rules != nullptr)
+    EstimateCosts(module, run, Internals::Of(*rules).target(), *inspection.target);
   return inspection;
 }
 
-absl::StatusOr<std::vector<Match>> FindMatches(Model& model, const Rules& rules,
+absl::StatusOr<std::vector<Match>> FindMatches(const Model& model, const Rules& rules,
                                                absl::string_view pattern) {
-  InferShapes(model);
+  const std::unique_ptr<Module> module = CloneModule(model.module());
+  InferAllShapes(*module);
   ASSIGN_OR_RETURN(const std::vector<Occurrence> occurrences,
-                   FindOccurrences(model.module(), rules.set(), pattern));
-  FunctionNames functions(model.module());
+                   FindOccurrences(*module, Internals::Of(rules), pattern));
+  FunctionNames functions(*module);
   std::vector<Match> matches;
   matches.reserve(occurrences.size());
   for (const Occurrence& occurrence : occurrences) {
@@ -169,16 +172,17 @@ absl::StatusOr<std::vector<Match>> FindMatches(Model& model, const Rules& rules,
   return matches;
 }
 
-absl::StatusOr<std::string> ToDot(Model& model, const DotOptions& options) {
-  InferShapes(model);
-  if (options.around.empty()) return PrintDot(model.module());
+absl::StatusOr<std::string> ToDot(const Model& model, const DotOptions& options) {
+  const std::unique_ptr<Module> module = CloneModule(model.module());
+  InferAllShapes(*module);
+  if (options.around.empty()) return PrintDot(*module);
   ASSIGN_OR_RETURN(const Node* centre,
-                   model.state().Blame(FindNodeAnywhere(model.module(), options.around)));
+                   Internals::Of(model).Blame(FindNodeAnywhere(*module, options.around)));
   return PrintDot(*centre, options.radius);
 }
 
 absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed) {
-  Model::State& state = model.state();
+  Internals::ModelState& state = Internals::Of(model);
   for (const auto& [path, file] : state.stored.side_files) {
     if (file == nullptr || file->bytes().empty()) continue;
     return state.Blame(Unsupported("the file ", Quoted(path),
@@ -187,7 +191,7 @@ absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed) {
   // These are the default values of inputs.
   for (Signature& signature : state.stored.signatures) signature.extra_fields.clear();
   ASSIGN_OR_RETURN(const RuleSet rules, LoadRules());
-  return state.Blame(ScrambleWeights(model.module(), seed, rules.NumbersInPatterns()));
+  return state.Blame(ScrambleWeights(ModuleOf(model), seed, rules.NumbersInPatterns()));
 }
 
 }  // namespace graphrw

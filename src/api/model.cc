@@ -6,8 +6,13 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/strip.h"
 #include "api/model_state.h"
+#include "engine/rule_set.h"
 #include "graphrw/graphrw.h"
+#include "ir/clone.h"
 #include "ir/verifier.h"
+#include "language/declared_op.h"
+#include "model/saving.h"
+#include "model/serving_graph.h"
 
 namespace graphrw {
 namespace {
@@ -67,6 +72,21 @@ void FinishNames(Module& module) {
   for (Graph* graph : module.Graphs()) graph->AssignNames();
 }
 
+absl::Status PrepareToWrite(Model& model) {
+  const Internals::ModelState& state = Internals::Of(model);
+  if (state.may_be_edited) RETURN_IF_ERROR(state.Blame(Verify(ModuleOf(model))));
+  // An optimized model has all its names, and a large one takes time to look through.
+  if (state.may_be_edited || !state.is_optimized) FinishNames(ModuleOf(model));
+  return absl::OkStatus();
+}
+
+const Interface& InterfaceOf(const Model& model) {
+  std::optional<Interface>& interface = Internals::Of(model).interface;
+  if (interface) return *interface;
+  const absl::StatusOr<Model> pruned = PrunedCopy(model);
+  return interface.emplace(pruned.ok() ? InterfaceOf(*pruned) : Interface());
+}
+
 }  // namespace
 
 absl::string_view Version() { return GRAPHRW_VERSION; }
@@ -91,7 +111,7 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const ModelOptions& o
   for (const auto& shape : options.shapes) {
     if (!shape.first.empty()) wanted.kept.push_back(shape.first);
   }
-  ASSIGN_OR_RETURN(StoredModel stored, ReadModel(path, wanted));
+  ASSIGN_OR_RETURN(StoredModel stored, LoadModel(path, wanted));
   return Model(State{.path = path, .options = options, .stored = std::move(stored)});
 }
 
@@ -109,33 +129,69 @@ absl::StatusOr<Model> Model::FromModule(std::unique_ptr<Module> module,
   return Model(State{.path = "", .options = options, .stored = std::move(stored)});
 }
 
-Module& Model::module() { return *state_->stored.module; }
+Model Model::Clone() const {
+  State copy = *state_;
+  copy.stored.module = CloneModule(module());
+  return Model(std::move(copy));
+}
+
+Module& Model::module() {
+  state_->may_be_edited = true;
+  if (!state_->is_pruned) state_->interface.reset();
+  return *state_->stored.module;
+}
+
 const Module& Model::module() const { return *state_->stored.module; }
 
 absl::Status Model::Prune() {
   if (state_->is_pruned) return absl::OkStatus();
-  UpdateSignatureInputs(state_->options, state_->stored);
-  const InterfaceOptions wanted = WantedInterface(state_->options, state_->stored);
-  ASSIGN_OR_RETURN(state_->interface, state_->Blame(SelectInterface(module(), wanted)));
+  // Without options, it can fail only before it changes anything.
+  std::optional<Model> backup;
+  if (state_->options.ChoosesAPart()) backup = Clone();
+  StoredModel& stored = state_->stored;
+  UpdateSignatureInputs(state_->options, stored);
+  absl::StatusOr<Interface> interface =
+      state_->Blame(SelectInterface(*stored.module, WantedInterface(state_->options, stored)));
+  if (!interface.ok()) {
+    if (backup) *state_ = std::move(*backup->state_);
+    return interface.status();
+  }
+  state_->interface = *std::move(interface);
   state_->is_pruned = true;
   return absl::OkStatus();
 }
 
-const std::vector<std::string>& Model::inputs() const { return state_->interface.inputs; }
-const std::vector<std::string>& Model::outputs() const { return state_->interface.outputs; }
+absl::StatusOr<Model> PrunedCopy(const Model& model, const Rules* rules) {
+  Model copy = model.Clone();
+  if (rules != nullptr)
+    RETURN_IF_ERROR(Internals::Of(model).Blame(
+        RecognizeDeclaredOps(ModuleOf(copy), Internals::Of(*rules).definitions())));
+  RETURN_IF_ERROR(copy.Prune());
+  return copy;
+}
+
+const std::vector<std::string>& Model::inputs() const { return InterfaceOf(*this).inputs; }
+
+const std::vector<std::string>& Model::outputs() const { return InterfaceOf(*this).outputs; }
 
 bool Model::SavesAsFolder(const std::string& path) {
   return OutputFormat(path) == Format::kSavedModel;
 }
 
-absl::StatusOr<int64_t> Model::Save(const std::string& path) {
-  StoredModel& stored = state_->stored;
-  if (SavesAsFolder(path) && stored.signatures.empty()) {
+absl::StatusOr<int64_t> Model::Save(const std::string& path, std::optional<Format> format) {
+  WriteOptions options = state_->write_options;
+  options.format = format;
+  RETURN_IF_ERROR(CheckOutputPath(state_->stored, path, options));
+  RETURN_IF_ERROR(PrepareToWrite(*this));
+  const bool needs_signature = format.value_or(OutputFormat(path)) == Format::kSavedModel &&
+                               state_->stored.signatures.empty();
+  if (needs_signature) {
     RETURN_IF_ERROR(Prune());
-    DeclareInterface(state_->interface, stored);
+    FinishNames(ModuleOf(*this));
   }
-  FinishNames(module());
-  return WriteModel(stored, path, state_->write_options);
+  StoredModel stored = state_->stored;
+  if (needs_signature) DeclareInterface(InterfaceOf(*this), stored);
+  return SaveModel(stored, path, options);
 }
 
 absl::Status Model::CheckSavePath(const std::string& path) const {
@@ -148,9 +204,10 @@ std::vector<std::string> Model::Notes(const std::string& path) const {
 
 std::vector<std::string> Model::files() const { return state_->stored.SourcePaths(); }
 
-absl::StatusOr<std::string> Model::ToBytes() {
-  FinishNames(module());
-  return SerializeModel(state_->stored, Format::kBinaryGraph, state_->write_options);
+absl::StatusOr<std::string> Model::ToBytes(Format format) {
+  RETURN_IF_ERROR(PrepareToWrite(*this));
+  RETURN_IF_ERROR(CheckRunsAs(state_->stored, format));
+  return SerializeModel(state_->stored, format, state_->write_options);
 }
 
 int64_t Model::loaded_size() const { return state_->stored.size_on_disk; }

@@ -1,11 +1,13 @@
 // What lies behind a Model.
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "formats/model_file.h"
 #include "graphrw/model.h"
-#include "io/model_file.h"
-#include "passes/interface.h"
+#include "graphrw/rules.h"
+#include "model/interface.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -29,7 +31,26 @@ struct Model::State {
   WriteOptions write_options = {};  // What the target that it was optimized for needs.
 
   bool is_pruned = false;
-  Interface interface = {};
+  bool is_optimized = false;
+  // Before pruning, it is filled when it is first asked for.
+  mutable std::optional<Interface> interface = {};
+  // Has the user had the chance to edit the module?
+  bool may_be_edited = false;
 };
+
+// How the library's own code gets behind the public classes.
+struct Internals {
+  using ModelState = Model::State;
+
+  static ModelState& Of(Model& model) { return *model.state_; }
+  static const ModelState& Of(const Model& model) { return *model.state_; }
+  static const RuleSet& Of(const Rules& rules) { return *rules.set_; }
+};
+
+// Unlike Model::module, this does not count as an edit by the user.
+inline Module& ModuleOf(Model& model) { return *Internals::Of(model).stored.module; }
+
+// A pruned copy of the model, in which the ops that `rules` declare, if any, are known.
+absl::StatusOr<Model> PrunedCopy(const Model& model, const Rules* rules = nullptr);
 
 }  // namespace graphrw

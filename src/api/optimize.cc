@@ -4,15 +4,15 @@
 #include <utility>
 
 #include "api/model_state.h"
-#include "io/file.h"
+#include "engine/rule_set.h"
+#include "formats/files/file.h"
 #include "io/files.h"
 #include "ir/clone.h"
-#include "optimize/optimizer.h"
+#include "pipeline/pipeline.h"
 #include "report/census.h"
 #include "report/explainer.h"
 #include "report/history.h"
 #include "report/page.h"
-#include "rewrite/rule_set.h"
 #include "support/names.h"
 #include "verify/bisection.h"
 
@@ -21,21 +21,24 @@ namespace {
 
 absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer* observer) {
   RETURN_IF_ERROR(model.Prune());
-  OptimizerOptions options;
-  options.observer = observer;
-
-  model.state().write_options.expand_tensors = rules.set().target().needs_dense_constants;
-  Firings firings;
-  do {
-    ASSIGN_OR_RETURN(const Firings round,
-                     model.state().Blame(Optimize(model.module(), rules.set(), options)));
-    for (const auto& [rule, count] : round) firings[rule] += count;
-  } while (model.state().stored.FreezeUnwrittenVariables());
+  Internals::ModelState& state = Internals::Of(model);
+  const RuleSet& set = Internals::Of(rules);
+  const std::string initializer = state.stored.frozen_initializer();
+  ASSIGN_OR_RETURN(Firings firings,
+                   state.Blame(Optimize(ModuleOf(model), set,
+                                        {.observer = observer, .initializer = initializer})));
+  state.write_options.expand_tensors = set.target().needs_dense_constants;
+  state.is_optimized = true;
+  auto is_initializer = [&](const Node* node) { return node->name() == initializer; };
+  if (!initializer.empty() &&
+      absl::c_none_of(ModuleOf(model).graph.sink()->controls(), is_initializer))
+    state.stored.initializers.clear();
   return firings;
 }
 
-absl::StatusOr<Comparison> VerifyResult(const Module& original, const Model& model,
+absl::StatusOr<Comparison> VerifyResult(const Model& before, const Model& model,
                                         const RuleSet& rules, const Trial& trial) {
+  const Module& original = before.module();
   CompareOptions options = {.outputs = model.outputs(),
                             .inputs = trial.inputs,
                             .seed = trial.seed,
@@ -51,7 +54,8 @@ absl::StatusOr<Comparison> VerifyResult(const Module& original, const Model& mod
   }
   options.inputs = comparison->failing_inputs;
   const absl::StatusOr<FaultyRewrite> fault =
-      FindFaultyRewrite([&] { return CloneModule(original); }, rules, options);
+      FindFaultyRewrite([&] { return CloneModule(original); }, rules, options,
+                        Internals::Of(before).stored.frozen_initializer());
   if (!fault.ok()) return Invalid(message, "\n  ", fault.status().message());
   return Invalid(message, "\n  the first rewrite to change it is number ", fault->number, ": rule ",
                  Quoted(fault->rule), " at node ", Quoted(fault->node));
@@ -63,34 +67,37 @@ absl::Status CheckIsEnabled(const Rules& rules, absl::string_view name) {
   return Invalid("rule ", Quoted(name), " is not enabled, so it is never tried");
 }
 
-}  // namespace
-
-absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const OptimizeOptions& options) {
+absl::StatusOr<Report> OptimizeInPlace(Model& model, const Rules& rules,
+                                       const OptimizeOptions& options) {
   Report report;
   report.target = std::string(rules.target_name());
-  report.before = TakeCensus(model.module());
+  report.before = TakeCensus(ModuleOf(model));
 
   RETURN_IF_ERROR(model.Prune());
-  const std::unique_ptr<Module> original = options.verify ? CloneModule(model.module()) : nullptr;
+  std::optional<Model> original;
+  if (options.verify) {
+    ASSIGN_OR_RETURN(original, PrunedCopy(model, &rules));
+  }
   std::optional<History> history;
-  if (options.renders_html || !options.html_path.empty()) history.emplace(model.module());
+  if (options.renders_html || !options.html_path.empty()) history.emplace(ModuleOf(model));
   ASSIGN_OR_RETURN(const Firings firings,
                    RunOptimizer(model, rules, history ? &*history : nullptr));
 
-  if (options.verify) {
-    ASSIGN_OR_RETURN(report.verification, model.state().Blame(VerifyResult(
-                                              *original, model, rules.set(), *options.verify)));
+  if (original && options.verify) {
+    ASSIGN_OR_RETURN(report.verification,
+                     Internals::Of(model).Blame(
+                         VerifyResult(*original, model, Internals::Of(rules), *options.verify)));
   }
 
   report.inputs = model.inputs();
   report.outputs = model.outputs();
-  report.after = TakeCensus(model.module());
+  report.after = TakeCensus(ModuleOf(model));
   for (const auto& [rule, count] : firings) report.firings.push_back({rule, count});
   Rank(report.firings);
   if (history) {
     history->Finish();
-    const std::string title = model.state().Title();
-    report.html = RenderPage(title, report, *history, model.module(), rules.set());
+    const std::string title = Internals::Of(model).Title();
+    report.html = RenderPage(title, report, *history, ModuleOf(model), Internals::Of(rules));
   }
   if (!options.html_path.empty()) {
     RETURN_IF_ERROR(CheckSpares(options.html_path, model.files()));
@@ -99,21 +106,33 @@ absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const Optimize
   return report;
 }
 
-absl::StatusOr<Explanation> Explain(Model& model, const Rules& rules, const Question& question) {
+}  // namespace
+
+absl::StatusOr<Report> Optimize(Model& model, const Rules& rules, const OptimizeOptions& options) {
+  std::optional<Model> backup;
+  if (options.restores_on_failure) backup = model.Clone();
+  absl::StatusOr<Report> report = OptimizeInPlace(model, rules, options);
+  if (!report.ok() && backup) model = *std::move(backup);
+  return report;
+}
+
+absl::StatusOr<Explanation> Explain(const Model& model, const Rules& rules,
+                                    const Question& question) {
+  Model copy = model.Clone();
   Question exact = question;
   if (!question.rule.empty()) RETURN_IF_ERROR(CheckIsEnabled(rules, question.rule));
   if (!question.node.empty()) {
     ASSIGN_OR_RETURN(const Node* node,
-                     model.state().Blame(FindNodeAnywhere(model.module(), question.node)));
+                     Internals::Of(copy).Blame(FindNodeAnywhere(ModuleOf(copy), question.node)));
     exact.node = std::string(node->name());
-    RETURN_IF_ERROR(model.Prune());
-    if (!FindNodeAnywhere(model.module(), exact.node).ok()) {
-      return model.state().Blame(
+    RETURN_IF_ERROR(copy.Prune());
+    if (!FindNodeAnywhere(ModuleOf(copy), exact.node).ok()) {
+      return Internals::Of(copy).Blame(
           Invalid("the outputs do not need ", Quoted(exact.node), ", so no rule is tried on it"));
     }
   }
-  Explainer explainer(model.module(), std::move(exact));
-  RETURN_IF_ERROR(RunOptimizer(model, rules, &explainer).status());
+  Explainer explainer(ModuleOf(copy), std::move(exact));
+  RETURN_IF_ERROR(RunOptimizer(copy, rules, &explainer).status());
   return std::move(explainer).Finish();
 }
 

@@ -4,10 +4,11 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
-#include "io/file.h"
-#include "optimize/optimizer.h"
-#include "rewrite/rewriter.h"
-#include "rewrite/rule_set.h"
+#include "engine/rewriter.h"
+#include "engine/rule_set.h"
+#include "formats/files/file.h"
+#include "language/definitions.h"
+#include "pipeline/pipeline.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -85,5 +86,9 @@ absl::StatusOr<const Rule*> Rules::Find(absl::string_view name) const {
 bool Rules::IsEnabled(const Rule& rule) const { return set_->IsEnabled(rule); }
 
 absl::string_view Rules::target_name() const { return set_->target().name; }
+
+const std::vector<std::string>& Rules::included_files() const {
+  return set_->definitions()->included_files;
+}
 
 }  // namespace graphrw

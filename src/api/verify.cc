@@ -1,43 +1,45 @@
 #include "graphrw/verify.h"
 
 #include "api/model_state.h"
+#include "eval/evaluator.h"
+#include "eval/inputs.h"
 #include "report/labels.h"
 #include "verify/comparison.h"
-#include "verify/evaluator.h"
-#include "verify/inputs.h"
 #include "verify/rule_check.h"
 
 namespace graphrw {
 
-absl::StatusOr<std::vector<Tensor>> Run(Model& model, const NamedTensors& inputs) {
-  RETURN_IF_ERROR(model.Prune());
-  return model.state().Blame(Evaluate(model.module(), inputs, model.outputs()));
+absl::StatusOr<std::vector<Tensor>> Run(const Model& model, const NamedTensors& inputs,
+                                        const Rules* rules) {
+  ASSIGN_OR_RETURN(const Model pruned, PrunedCopy(model, rules));
+  return Internals::Of(model).Blame(Evaluate(pruned.module(), inputs, pruned.outputs()));
 }
 
-absl::StatusOr<NamedTensors> RandomInputs(Model& model, const Trial& trial) {
-  RETURN_IF_ERROR(model.Prune());
-  return model.state().Blame(
-      MakeInputs(model.module(), model.outputs(), trial.inputs, {.seed = trial.seed}));
+absl::StatusOr<NamedTensors> RandomInputs(const Model& model, const Trial& trial) {
+  ASSIGN_OR_RETURN(const Model pruned, PrunedCopy(model, trial.rules));
+  return Internals::Of(model).Blame(
+      MakeInputs(pruned.module(), pruned.outputs(), trial.inputs, {.seed = trial.seed}));
 }
 
-absl::StatusOr<Comparison> Compare(Model& expected, Model& actual, const Trial& trial) {
-  RETURN_IF_ERROR(expected.Prune());
-  ModelOptions& options = actual.state().options;
-  options.outputs = expected.outputs();
+absl::StatusOr<Comparison> Compare(const Model& expected, const Model& actual, const Trial& trial) {
+  ASSIGN_OR_RETURN(const Model first, PrunedCopy(expected, trial.rules));
+  Model alike = actual.Clone();
+  ModelOptions& options = Internals::Of(alike).options;
+  options.outputs = first.outputs();
   // An input that was made constant when `actual` was optimized is gone from it.
   std::erase_if(options.constants, [&](const auto& constant) {
     return !FindNodeAnywhere(actual.module(), constant.first).ok();
   });
-  RETURN_IF_ERROR(actual.Prune());
-  return expected.state().Blame(CompareModules(expected.module(), actual.module(),
-                                               {.outputs = expected.outputs(),
-                                                .inputs = trial.inputs,
-                                                .seed = trial.seed,
-                                                .tolerance = trial.tolerance}));
+  ASSIGN_OR_RETURN(const Model second, PrunedCopy(alike, trial.rules));
+  return Internals::Of(expected).Blame(CompareModules(first.module(), second.module(),
+                                                      {.outputs = first.outputs(),
+                                                       .inputs = trial.inputs,
+                                                       .seed = trial.seed,
+                                                       .tolerance = trial.tolerance}));
 }
 
 RuleCheck CheckRule(const Rules& rules, const Rule& rule, uint32_t seed) {
-  return CheckRule(rules.set(), rule, seed);
+  return CheckRule(Internals::Of(rules), rule, seed);
 }
 
 }  // namespace graphrw

@@ -148,6 +148,11 @@ class Grammar {
     AddNames(app, "--disable", arguments_.rules.disable, "Turn them off");
   }
 
+  void AddDeclarations(App& app) {
+    AddRuleFiles(app, "--rules", "FILE", "Take the declarations of custom ops from this file");
+    AddTarget(app, "Or take them from this target file");
+  }
+
   CLI::Option* AddJson(App& app) {
     return app.add_flag("--json", arguments_.json, "Report in JSON");
   }
@@ -280,6 +285,7 @@ class Grammar {
     AddSeed(app)->needs(random);
     AddText(app, "-o,--output", "OUT", arguments_.array_output,
             "Write the output to a .npy file, or each output into a folder");
+    AddDeclarations(app);
     AddModelOptions(app);
     AddJson(app);
   }
@@ -294,6 +300,7 @@ class Grammar {
     AddInputFiles(app);
     AddSeed(app);
     AddTolerance(app);
+    AddDeclarations(app);
     AddModelOptions(app);
     AddJson(app);
   }

@@ -79,6 +79,7 @@ std::vector<std::string> Commands::OptionFiles() const {
     files.push_back(target);
   }
   for (const auto& [name, path] : arguments_.input_files) files.push_back(path);
+  if (rules_) absl::c_copy(rules_->included_files(), std::back_inserter(files));
   return files;
 }
 
@@ -118,8 +119,13 @@ absl::StatusOr<int64_t> Commands::Save(Model& model) const {
   return bytes;
 }
 
-absl::StatusOr<Trial> Commands::ReadTrial(Model& model) const {
-  Trial trial = {.seed = arguments_.seed, .tolerance = arguments_.tolerance};
+absl::StatusOr<Trial> Commands::ReadTrial(Model& model) {
+  if (!rules_ && !OptionFiles().empty()) {
+    ASSIGN_OR_RETURN(rules_, Rules::Load(arguments_.rules));
+  }
+  Trial trial = {.seed = arguments_.seed,
+                 .tolerance = arguments_.tolerance,
+                 .rules = rules_ ? &*rules_ : nullptr};
   for (auto [name, path] : arguments_.input_files) {
     if (name.empty()) {
       ASSIGN_OR_RETURN(name, OnlyInput(model, path));
@@ -153,6 +159,7 @@ Commands::Result Commands::Optimize() {
   ASSIGN_OR_RETURN(Model* const model, std::move(loaded));
   RETURN_IF_ERROR(CheckOutput(*model));
   RETURN_IF_ERROR(CheckReport());
+  arguments_.optimize.restores_on_failure = false;
   arguments_.optimize.renders_html = !arguments_.report.empty();
   if (arguments_.verifies) {
     ASSIGN_OR_RETURN(arguments_.optimize.verify, ReadTrial(*model));
@@ -242,8 +249,9 @@ Commands::Result Commands::Run() {
   if (arguments_.fills_inputs) {
     ASSIGN_OR_RETURN(trial.inputs, RandomInputs(*model, trial));
   }
-  ASSIGN_OR_RETURN(const std::vector<Tensor> values,
-                   WithProgress("running", [&] { return graphrw::Run(*model, trial.inputs); }));
+  ASSIGN_OR_RETURN(const std::vector<Tensor> values, WithProgress("running", [&] {
+                     return graphrw::Run(*model, trial.inputs, trial.rules);
+                   }));
   std::vector<Array> arrays;
   for (size_t i = 0; i < values.size(); ++i) arrays.push_back({model->outputs()[i], values[i]});
   if (!arguments_.array_output.empty()) {

@@ -78,7 +78,7 @@ class Commands {
   absl::Status CheckOutput(const Model& model) const;
   absl::Status CheckReport() const;
   absl::StatusOr<int64_t> Save(Model& model) const;
-  absl::StatusOr<Trial> ReadTrial(Model& model) const;
+  absl::StatusOr<Trial> ReadTrial(Model& model);
   template <typename... Results>
   void Show(const Results&... results) const;
 

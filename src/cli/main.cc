@@ -15,9 +15,9 @@ namespace {
 // all threads share, and keeps what is freed.
 void PrepareHeap() {
   constexpr int kHugePage = 2 << 20;
-  constexpr int kStretch = 64 << 20;
+  constexpr int kStretch = 512 << 20;
   mallopt(M_ARENA_MAX, 1);
-  mallopt(M_MMAP_THRESHOLD, kHugePage);
+  mallopt(M_MMAP_THRESHOLD, 16 * kHugePage);
   mallopt(M_TOP_PAD, kStretch);
   mallopt(M_TRIM_THRESHOLD, 2 * kStretch);
   char* start = static_cast<char*>(sbrk(0));

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "ir/edits.h"
+
 namespace graphrw {
 namespace {
 
@@ -12,7 +14,7 @@ std::vector<Node*> CloneGraph(const Graph& original, Graph& graph) {
   for (const Node* node : nodes) {
     Node* copy = copies[node->id()] = graph.AddCopyOf(*node);
     Graph::ShareName(copy, *copy, node->naming());
-    Graph::SetPinned(copy, node->is_pinned());
+    SetPinned(copy, node->is_pinned());
   }
   nodes.push_back(original.sink());
   copies[original.sink()->id()] = graph.sink();
@@ -26,6 +28,8 @@ std::vector<Node*> CloneGraph(const Graph& original, Graph& graph) {
   }
   return copies;
 }
+
+}  // namespace
 
 void CloneFunction(const Function& original, Function& function) {
   const std::vector<Node*> copies = CloneGraph(original.body, function.body);
@@ -42,8 +46,6 @@ void CloneFunction(const Function& original, Function& function) {
   function.opaque_references = original.opaque_references;
 }
 
-}  // namespace
-
 std::unique_ptr<Module> CloneModule(const Module& original) {
   auto module = std::make_unique<Module>();
   CloneGraph(original.graph, module->graph);
@@ -51,6 +53,7 @@ std::unique_ptr<Module> CloneModule(const Module& original) {
     CloneFunction(*function, *module->AddFunction(function->name));
   }
   module->versions = original.versions;
+  module->declarations = original.declarations;
   module->gradients = original.gradients;
   module->extra_fields = original.extra_fields;
   module->extra_library_fields = original.extra_library_fields;

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "support/arena.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -29,7 +30,7 @@ std::string WantedName(const Node& node) {
 
 }  // namespace
 
-Graph::Graph() {
+Graph::Graph() : arena_(std::make_unique<Arena>()) {
   AddBare(Op::Named("_Sink"), {}, {})->is_pinned_ = true;
   node_count_ = 0;
 }
@@ -100,10 +101,10 @@ Value* Graph::AddConstant(Tensor tensor) {
 }
 
 Node* Graph::AddBare(Op op, Attrs attrs, absl::Span<const DType> outputs) {
-  Node* node = arena_.New<Node>(op);
+  Node* node = arena_->New<Node>(op);
   node->id_ = nodes_.size();
   node->output_count_ = static_cast<int32_t>(outputs.size());
-  node->outputs_ = arena_.NewArray<Value>(outputs.size());
+  node->outputs_ = arena_->NewArray<Value>(outputs.size());
   for (int port = 0; port < node->output_count_; ++port) {
     Value& value = node->outputs_[port];
     value.producer_ = node;
@@ -153,7 +154,7 @@ void Graph::EraseAll(absl::Span<Node* const> nodes) {
 void Graph::SetOperands(Node* node, absl::Span<Value* const> operands) {
   for (int i = 0; i < node->operand_count_; ++i) node->operands_[i].Unlink();
   if (std::ssize(operands) > node->operand_count_) {
-    node->operands_ = arena_.NewArray<Use>(operands.size());
+    node->operands_ = arena_->NewArray<Use>(operands.size());
   }
   node->operand_count_ = static_cast<int32_t>(operands.size());
   for (int i = 0; i < node->operand_count_; ++i) {
@@ -177,7 +178,7 @@ void Graph::ReplaceAllUses(Value* old_value, Value* new_value) {
 
 void Graph::AddControl(Node* node, Node* predecessor) {
   if (predecessor->token_ == nullptr) {
-    predecessor->token_ = arena_.New<Value>();
+    predecessor->token_ = arena_->New<Value>();
     predecessor->token_->producer_ = predecessor;
     predecessor->token_->port_ = Value::kControlPort;
   }
@@ -191,7 +192,7 @@ void Graph::AddControl(Node* node, Node* predecessor) {
 
   const auto count = static_cast<uint32_t>(node->control_count_++);
   if (count == 0 || std::has_single_bit(count)) {
-    Use* old = std::exchange(node->controls_, arena_.NewArray<Use>(std::bit_ceil(count + 1)));
+    Use* old = std::exchange(node->controls_, arena_->NewArray<Use>(std::bit_ceil(count + 1)));
     for (uint32_t i = 0; i < count; ++i) {
       old[i].Unlink();
       node->controls_[i].user_ = node;
@@ -230,8 +231,16 @@ void Graph::SetAttrs(Node* node, Attrs attrs) {
 }
 
 void Graph::SetName(Node* node, absl::string_view name, Naming naming) {
-  node->name_ = arena_.Copy(name);
+  node->name_ = arena_->Copy(name);
   node->naming_ = naming;
+}
+
+void Graph::SetDevice(Node* node, absl::string_view device) {
+  node->device_ = arena_->Copy(device);
+}
+
+void Graph::SetExtraFields(Node* node, absl::string_view fields) {
+  node->extra_fields_ = arena_->Copy(fields);
 }
 
 void Graph::ShareName(Node* node, const Node& source, Naming naming) {

@@ -1,5 +1,7 @@
 #include "ir/module.h"
 
+#include "ir/edits.h"
+
 namespace graphrw {
 namespace {
 
@@ -19,7 +21,7 @@ Value* Function::AddParameter(absl::string_view parameter_name, DType dtype) {
   static const Op op = Op::Named("_Arg");
   Node* node = body.AddBare(op, {{"T", dtype}}, {dtype});
   body.SetName(node, parameter_name);
-  Graph::SetPinned(node, true);
+  SetPinned(node, true);
   parameters.emplace_back().node = node;
   return node->output();
 }

@@ -15,12 +15,14 @@ void Use::Link(Value* value) {
   if (next_ != nullptr) next_->link_to_this_ = &next_;
   link_to_this_ = &value->first_use_;
   ++value->use_count_;
+  ++value->producer_->use_count_;
 }
 
 void Use::Unlink() {
   *link_to_this_ = next_;
   if (next_ != nullptr) next_->link_to_this_ = link_to_this_;
   --value_->use_count_;
+  --value_->producer_->use_count_;
 }
 
 Values Node::operands() const {
@@ -45,13 +47,6 @@ bool Node::is_pure() const {
   auto reads_reference = [](const Use& use) { return use.value()->is_reference(); };
   return is_understood_ && op_.role() == Op::kPure &&
          absl::c_none_of(operand_uses(), reads_reference);
-}
-
-bool Node::is_unused() const {
-  for (int port = 0; port < output_count_; ++port) {
-    if (output(port)->use_count() > 0) return false;
-  }
-  return control_successors().empty();
 }
 
 }  // namespace graphrw

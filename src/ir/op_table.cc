@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -27,7 +28,9 @@ absl::string_view NameOnLine(absl::string_view line) { return line.substr(0, lin
 absl::string_view FindLine(absl::string_view name) {
   absl::string_view lines = Table();
   while (!lines.empty()) {
-    const size_t begin = lines.substr(0, lines.size() / 2).rfind('\n') + 1;  // npos + 1 is 0.
+    // The line that starts next after the middle, or else the first.
+    size_t begin = lines.find('\n', lines.size() / 2) + 1;
+    if (begin == lines.size()) begin = 0;
     const size_t end = lines.find('\n', begin);
     const absl::string_view line = lines.substr(begin, end - begin);
     if (NameOnLine(line) == name) return line;
@@ -139,6 +142,12 @@ void Op::ReadSignature(Entry& entry) {
   // In the order of Role.
   constexpr std::array<absl::string_view, 6> kRoles = {"",     "pure",  "stateful",
                                                        "call", "input", "flow"};
+  // In the order of Flow, after kNone.
+  constexpr std::array kFlows = {"Switch",        "Merge",    "Enter",         "Exit",
+                                 "NextIteration", "LoopCond", "ControlTrigger"};
+  auto is_in_name = [&](const char* kind) { return absl::StrContains(entry.name, kind); };
+  if (columns[kRole] == "flow")
+    entry.flow = Flow(absl::c_find_if(kFlows, is_in_name) - kFlows.begin() + 1);
   entry.is_internal = columns[kRole] == "internal";
   entry.role =
       entry.is_internal ? kPure : Role(absl::c_find(kRoles, columns[kRole]) - kRoles.begin());

@@ -3,7 +3,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "ir/node.h"
 
 namespace graphrw {
 
@@ -21,6 +23,12 @@ inline TensorName ParseTensorName(absl::string_view name) {
     return {name};
   }
   return {name.substr(0, digits - 1), port};
+}
+
+// "node", or "node:1" for a later port.
+inline std::string NameOf(const Value& value) {
+  const absl::string_view name = value.producer()->name();
+  return value.port() == 0 ? std::string(name) : absl::StrCat(name, ":", value.port());
 }
 
 }  // namespace graphrw

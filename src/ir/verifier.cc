@@ -10,6 +10,7 @@
 #include "ir/calls.h"
 #include "support/names.h"
 #include "support/status.h"
+#include "support/units.h"
 
 namespace graphrw {
 namespace {
@@ -17,10 +18,6 @@ namespace {
 // The output of an unknown op may be of any type.
 bool TypesAgree(DType a, DType b) {
   return Dereferenced(a) == Dereferenced(b) || a == DType::kUnknown || b == DType::kUnknown;
-}
-
-std::string Counted(size_t count, absl::string_view noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
 absl::Status CheckAttrs(const Node& node) {
@@ -122,7 +119,7 @@ absl::Status CheckUseLists(const Graph& graph, const Node& node) {
 }
 
 bool IsBackEdge(const Node& from, const Node& to) {
-  return from.closes_loop() && (to.Is("Merge") || to.Is("RefMerge"));
+  return from.closes_loop() && to.op().flow() == Flow::kMerge;
 }
 
 // A node on a cycle that is not a loop of TensorFlow 1, or null.

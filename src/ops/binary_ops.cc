@@ -17,18 +17,22 @@ namespace {
 
 Shape Broadcast(ShapeContext& c) { return c.Broadcast(c.shape(0), c.shape(1)); }
 
+// `kFunction` takes two Eigen arrays, and gives an expression of them.
 template <const auto& kFunction>
 struct BinaryLoops {
   template <typename T>
   static Loop For() {
-    auto run = [](const Block& block) {
-      FillBlock(block, [a = block.operands[0], b = block.operands[1]](int64_t i) {
-        return kFunction(Load<T>(a, i), Load<T>(b, i));
-      });
-    };
-    return {run, kDTypeOf<decltype(kFunction(T{}, T{}))>};
+    using Result = decltype(kFunction(Block().Operand<T>(0), Block().Operand<T>(1)));
+    return {[](const Block& block) {
+              block.Assign(kFunction(block.Operand<T>(0), block.Operand<T>(1)));
+            },
+            kDTypeOf<typename Result::Scalar>};
   }
 };
+
+// Such a function, from one of two elements.
+template <const auto& kFunction>
+constexpr auto kEach = [](const auto& a, const auto& b) { return a.binaryExpr(b, kFunction); };
 
 template <const auto& kFunction, TypeSet kTypes>
 absl::Status Binary(KernelContext& c) {
@@ -52,10 +56,11 @@ std::optional<Dims> Pairwise(ShapeContext& c, int /*port*/) {
 
 // Arithmetic
 
-constexpr auto kSubtract = []<typename T>(T a, T b) { return T(Wrapping(a) - Wrapping(b)); };
-constexpr auto kSquaredDifference = [](auto a, auto b) {
-  return kMultiply(kSubtract(a, b), kSubtract(a, b));
-};
+constexpr auto kSum = [](const auto& a, const auto& b) { return a + b; };
+constexpr auto kDifference = [](const auto& a, const auto& b) { return a - b; };
+constexpr auto kProduct = [](const auto& a, const auto& b) { return a * b; };
+constexpr auto kQuotient = [](const auto& a, const auto& b) { return a / b; };
+constexpr auto kSquaredDifference = [](const auto& a, const auto& b) { return (a - b).square(); };
 constexpr auto kMulNoNan = []<typename T>(T a, T b) { return b == 0 ? T(0) : a * b; };
 constexpr auto kDivNoNan = []<typename T>(T a, T b) { return b == 0 ? T(0) : a / b; };
 constexpr auto kXdivy = []<typename T>(T a, T b) { return a == 0 ? a : a / b; };
@@ -86,7 +91,7 @@ absl::Status ForEachStringPair(
 }
 
 absl::Status Add(KernelContext& c) {
-  if (c.dtype(0) != DType::kString) return Binary<kAdd, kReals>(c);
+  if (c.dtype(0) != DType::kString) return Binary<kSum, kWrappingReals>(c);
   std::vector<std::string> joined;
   int64_t bytes = 0;
   RETURN_IF_ERROR(ForEachStringPair(c, [&](const std::string& a, const std::string& b) {
@@ -100,7 +105,7 @@ absl::Status Add(KernelContext& c) {
 bool IsHalf(DType dtype) { return IsFloating(dtype) && ElementSize(dtype) == 2; }
 
 absl::Status SquaredDifference(KernelContext& c) {
-  if (!IsHalf(c.dtype(0))) return Binary<kSquaredDifference, kReals>(c);
+  if (!IsHalf(c.dtype(0))) return Binary<kSquaredDifference, kWrappingReals>(c);
   ASSIGN_OR_RETURN(const Tensor difference, c.Call("Sub", c.operands()));
   return c.Return(c.Call("Square", {difference}));
 }
@@ -128,7 +133,7 @@ bool IsMinusOne(T value) {
 }
 constexpr auto kDivide = []<typename T>(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    if (IsMinusOne(b)) return kSubtract(T(0), a);
+    if (IsMinusOne(b)) return T(-Wrapping(a));
   }
   return a / b;
 };
@@ -177,7 +182,7 @@ absl::Status Division(KernelContext& c) {
   if (HasBadOperand(c, [](int64_t divisor) { return divisor == 0; })) {
     return Invalid("it divides an integer by zero");
   }
-  return Binary<kFunction, kTypes>(c);
+  return Binary<kEach<kFunction>, kTypes>(c);
 }
 
 absl::Status FloorDiv(KernelContext& c) {
@@ -190,7 +195,7 @@ absl::Status Pow(KernelContext& c) {
   if (HasBadOperand(c, [](int64_t exponent) { return exponent < 0; })) {
     return Invalid("it raises an integer to a negative power");
   }
-  return Binary<kPow, kReals>(c);
+  return Binary<kEach<kPow>, kReals>(c);
 }
 
 // Where the division is exact, every way of rounding agrees.
@@ -208,12 +213,12 @@ Dim RemainderOfDims(const Dim& a, const Dim& b) {
 
 // Comparison
 
-constexpr auto kLess = [](auto a, auto b) { return a < b; };
-constexpr auto kLessEqual = [](auto a, auto b) { return a <= b; };
-constexpr auto kGreater = [](auto a, auto b) { return a > b; };
-constexpr auto kGreaterEqual = [](auto a, auto b) { return a >= b; };
-constexpr auto kEqual = [](auto a, auto b) { return a == b; };
-constexpr auto kNotEqual = [](auto a, auto b) { return a != b; };
+constexpr auto kLess = [](const auto& a, const auto& b) { return a < b; };
+constexpr auto kLessEqual = [](const auto& a, const auto& b) { return a <= b; };
+constexpr auto kGreater = [](const auto& a, const auto& b) { return a > b; };
+constexpr auto kGreaterEqual = [](const auto& a, const auto& b) { return a >= b; };
+constexpr auto kEqual = [](const auto& a, const auto& b) { return a == b; };
+constexpr auto kNotEqual = [](const auto& a, const auto& b) { return a != b; };
 
 // Is `a` provably at most `b`? Symbols are never negative.
 bool IsAtMost(const Dim& a, const Dim& b) {
@@ -324,20 +329,20 @@ constexpr uint32_t kSymmetric = kMap | kCommutative;
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"Add", Broadcast, Add, kSymmetric, {}, Pairwise<AddDims>},
     {"AddV2", Broadcast, Add, kSymmetric, {}, Pairwise<AddDims>},
-    {"Sub", Broadcast, Binary<kSubtract, kReals>, kMap, {}, Pairwise<SubtractDims>},
-    {"Mul", Broadcast, Binary<kMultiply, kReals>, kSymmetric, {}, Pairwise<MultiplyDims>},
-    {"Maximum", Broadcast, Binary<kMaximum, kReals>, kSymmetric, {}, Pairwise<MaximumOfDims>},
-    {"Minimum", Broadcast, Binary<kMinimum, kReals>, kSymmetric, {}, Pairwise<MinimumOfDims>},
+    {"Sub", Broadcast, Binary<kDifference, kWrappingReals>, kMap, {}, Pairwise<SubtractDims>},
+    {"Mul", Broadcast, Binary<kProduct, kWrappingReals>, kSymmetric, {}, Pairwise<MultiplyDims>},
+    {"Maximum", Broadcast, Binary<kEach<kMaximum>, kReals>, kSymmetric, {}, Pairwise<MaximumOfDims>},
+    {"Minimum", Broadcast, Binary<kEach<kMinimum>, kReals>, kSymmetric, {}, Pairwise<MinimumOfDims>},
     {"SquaredDifference", Broadcast, SquaredDifference, kSymmetric},
-    {"MulNoNan", Broadcast, Binary<kMulNoNan, kFloats>, kMap},
-    {"Xlogy", Broadcast, Binary<kXlogy, kFloats>, kMap},
-    {"Atan2", Broadcast, Binary<kAtan2, kFloats>, kMap},
+    {"MulNoNan", Broadcast, Binary<kEach<kMulNoNan>, kFloats>, kMap},
+    {"Xlogy", Broadcast, Binary<kEach<kXlogy>, kFloats>, kMap},
+    {"Atan2", Broadcast, Binary<kEach<kAtan2>, kFloats>, kMap},
     {"Pow", Broadcast, Pow, kMap},
     {"AddN", AddNShape, AddN, kLazy},
 
-    {"RealDiv", Broadcast, Binary<kDivide, kFloats>, kMap},
-    {"DivNoNan", Broadcast, Binary<kDivNoNan, kFloats>, kMap},
-    {"Xdivy", Broadcast, Binary<kXdivy, kFloats>, kMap},
+    {"RealDiv", Broadcast, Binary<kQuotient, kFloats>, kMap},
+    {"DivNoNan", Broadcast, Binary<kEach<kDivNoNan>, kFloats>, kMap},
+    {"Xdivy", Broadcast, Binary<kEach<kXdivy>, kFloats>, kMap},
     {"Div", Broadcast, Division<kDivide, kReals>, kMap, {}, Pairwise<DivideDims<kDivide>>},
     {"TruncateDiv", Broadcast, Division<kDivide, kIntegers>, kMap, {}, Pairwise<DivideDims<kDivide>>},
     {"FloorDiv", Broadcast, FloorDiv, kMap, {}, Pairwise<DivideDims<kFloorDiv>>},
@@ -352,11 +357,11 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"Equal", EqualityShape, Equality<kEqual>, kSymmetric, {}, Pairwise<EqualDims>},
     {"NotEqual", EqualityShape, Equality<kNotEqual>, kSymmetric, {}, Pairwise<NotEqualDims>},
 
-    {"LogicalAnd", Broadcast, Binary<kAnd, kBools>, kSymmetric},
-    {"LogicalOr", Broadcast, Binary<kOr, kBools>, kSymmetric},
-    {"BitwiseAnd", Broadcast, Binary<kAnd, kIntegers>, kSymmetric},
-    {"BitwiseOr", Broadcast, Binary<kOr, kIntegers>, kSymmetric},
-    {"BitwiseXor", Broadcast, Binary<kXor, kIntegers>, kSymmetric},
+    {"LogicalAnd", Broadcast, Binary<kEach<kAnd>, kBools>, kSymmetric},
+    {"LogicalOr", Broadcast, Binary<kEach<kOr>, kBools>, kSymmetric},
+    {"BitwiseAnd", Broadcast, Binary<kEach<kAnd>, kIntegers>, kSymmetric},
+    {"BitwiseOr", Broadcast, Binary<kEach<kOr>, kIntegers>, kSymmetric},
+    {"BitwiseXor", Broadcast, Binary<kEach<kXor>, kIntegers>, kSymmetric},
     {"LeftShift", Broadcast, nullptr, kMap},
     {"RightShift", Broadcast, nullptr, kMap},
     {"Xlog1py", Broadcast, nullptr, kMap},

@@ -16,6 +16,11 @@ namespace {
 using ops::KernelContext;
 using ops::OpDefinition;
 
+// About a second of work.
+constexpr int64_t kMostWork = int64_t{1} << 32;
+// A vector this short takes about as much room as the nodes that would decode it.
+constexpr int64_t kLongestSetting = 256;
+
 // Unlike Op::AttrsFor, this allocates nothing.
 absl::Status CheckSignature(Op op, absl::Span<const Tensor> operands) {
   const int count = static_cast<int>(operands.size());
@@ -127,6 +132,23 @@ absl::StatusOr<Tensors> Compute(Op op, const Attrs& attrs, absl::Span<const Tens
   if (!definition.Has(ops::kLazy)) RETURN_IF_ERROR(CheckMemory(c, dtype));
   RETURN_IF_ERROR(definition.kernel(c));
   return c.TakeResults();
+}
+
+absl::StatusOr<Tensors> Fold(Op op, const Attrs& attrs, absl::Span<const Tensor> operands,
+                             int64_t room) {
+  return Compute(op, attrs, operands,
+                 {.max_bytes = room, .max_work = kMostWork, .may_defer = true});
+}
+
+bool DecodesWeights(Op op, const Attrs& attrs, absl::Span<const Tensor> operands) {
+  if (HasTrait(op, kFakeQuantizes)) return true;
+  if (operands.empty() || (operands[0].rank() < 2 && operands[0].size() <= kLongestSetting))
+    return false;
+  if (op.name() != "Cast") return op.name() == "Dequantize";
+  if (operands[0].stored_size() <= kLongestSetting) return false;
+  const DType to = op.GetAttr(attrs, "DstT").as_type();
+  return IsFloating(to) && IsReal(operands[0].dtype()) && ElementSize(operands[0].dtype()) <= 2 &&
+         ElementSize(operands[0].dtype()) < ElementSize(to);
 }
 
 }  // namespace graphrw

@@ -37,4 +37,12 @@ absl::StatusOr<Tensors> Compute(Op op, const Attrs& attrs, absl::Span<const Tens
 // the elements once, and keeps no copy of them.
 double MaxMagnitude(const Tensor& tensor);
 
+// Runs an op on constants, unless its outputs need more than `room` bytes or it would take long.
+absl::StatusOr<Tensors> Fold(Op op, const Attrs& attrs, absl::Span<const Tensor> operands,
+                             int64_t room);
+
+// Is this op how a model keeps quantized or narrow weights, or marks their range for a converter?
+// Folding it would undo that.
+bool DecodesWeights(Op op, const Attrs& attrs, absl::Span<const Tensor> operands);
+
 }  // namespace graphrw

@@ -7,6 +7,7 @@
 #include <limits>
 #include <vector>
 
+#include "ops/arrays.h"
 #include "ops/cpu.h"
 #include "ops/definition.h"
 #include "ops/fusion.h"
@@ -150,7 +151,7 @@ Shape TransposedConvShape(ShapeContext& c) {
   const Shape input = c.WithRank(2, kRank);
   const Shape filter = c.WithRank(1, kRank);
   const std::optional<Dims> sizes = c.Vector(0);
-  const int channel_axis = c.attr("data_format").as_string().substr(0, 2) == "NC" ? 1 : kRank - 1;
+  const int channel_axis = IsChannelsFirst(c.attr("data_format")) ? 1 : kRank - 1;
   Dims dims = sizes.value_or(Dims(kRank));
   if (kRank == 4 && dims.size() == 2) {  // Only the height and the width.
     dims.insert(channel_axis == 1 ? dims.begin() : dims.end(), filter.dim(-2));
@@ -193,7 +194,7 @@ absl::Status TransposedConv(KernelContext& c) {
     for (int64_t position = 0; position < shares.shape()[0]; ++position) {
       const T* row = &shares.values<T>()[position * shares.shape()[1]];
       window->ForEachTap(position, [&](int64_t tap, int64_t place) {
-        for (int64_t i = 0; i < channels; ++i) out[place * channels + i] += row[tap * channels + i];
+        ArrayAt(&out[place * channels], channels) += ArrayAt(row + tap * channels, channels);
       });
     }
   });
@@ -228,42 +229,44 @@ absl::Status Pool(KernelContext& c) {
   if (Volume(shape) == 0) return c.Return(Zeros(dtype, c.extents()));
   RETURN_IF_ERROR(CheckUndisputed(*window));
   if (c.operand(0).size() == 0) return Unsupported("there is no kernel for an empty window");
-  const absl::Span<const int64_t> sizes = c.attr("ksize").as_ints();
-  RETURN_IF_ERROR(c.CheckWork({Volume(shape), ElementCount(sizes).value_or(-1)}));
+  const int64_t taps = ElementCount(c.attr("ksize").as_ints()).value_or(INT64_MAX);
+  RETURN_IF_ERROR(c.CheckWork({Volume(shape), std::min(taps, c.operand(0).size())}));
   const Tensor input = Widened(window->ToChannelsLast(c.operand(0)));
   Tensor result = Tensor::Uninitialized(input.dtype(), shape);
   const int64_t channels = shape.back();
   VisitWide(dtype, [&]<typename T>(T) {
     for (int64_t position = 0; position < result.size() / channels; ++position) {
-      T* out = &result.mutable_values<T>()[position * channels];
+      auto out = ArrayAt(&result.mutable_values<T>()[position * channels], channels);
       int64_t count = 0;
       window->ForEachTap(position, [&, x = input.values<T>().data()](int64_t, int64_t source) {
-        const T* in = x + source * channels;
+        const auto in = ArrayAt(x + source * channels, channels);
         if (count++ == 0) {
-          std::copy_n(in, channels, out);
-          return;
+          out = in;
+        } else if (kAverages) {
+          out += in;
+        } else {
+          out = out.binaryExpr(in, kMaximum);
         }
-#pragma omp simd
-        for (int64_t i = 0; i < channels; ++i)
-          out[i] = kAverages ? out[i] + in[i] : kMaximum(out[i], in[i]);
       });
-      for (int64_t i = 0; kAverages && i < channels; ++i) out[i] /= static_cast<T>(count);
+      if (kAverages) out /= static_cast<T>(count);
     }
   });
   return c.Return(window->FromChannelsLast(Narrowed(result, dtype)));
 }
 
 constexpr auto kOps = std::to_array<OpDefinition>({
-    {"Conv2D", ConvShape<4>, Conv<false>},
-    {"Conv3D", ConvShape<5>, Conv<false>},
-    {"DepthwiseConv2dNative", DepthwiseShape, Conv<true>},
-    {"_FusedConv2D", ConvShape<4>, Conv<false>},
-    {"_FusedConv3D", ConvShape<5>, Conv<false>},
-    {"_FusedDepthwiseConv2dNative", DepthwiseShape, Conv<true>},
-    {"Conv2DBackpropInput", TransposedConvShape<4>, TransposedConv, 0, "input_sizes"},
-    {"Conv3DBackpropInputV2", TransposedConvShape<5>, TransposedConv, 0, "input_sizes"},
+    {"Conv2D", ConvShape<4>, Conv<false>, kConvolution},
+    {"Conv3D", ConvShape<5>, Conv<false>, kConvolution},
+    {"DepthwiseConv2dNative", DepthwiseShape, Conv<true>, kConvolution | kDepthwise},
+    {"_FusedConv2D", ConvShape<4>, Conv<false>, kConvolution},
+    {"_FusedConv3D", ConvShape<5>, Conv<false>, kConvolution},
+    {"_FusedDepthwiseConv2dNative", DepthwiseShape, Conv<true>, kConvolution | kDepthwise},
+    {"Conv2DBackpropInput", TransposedConvShape<4>, TransposedConv, kConvolution | kTransposed,
+     "input_sizes"},
+    {"Conv3DBackpropInputV2", TransposedConvShape<5>, TransposedConv, kConvolution | kTransposed,
+     "input_sizes"},
     {"DepthwiseConv2dNativeBackpropInput", ShapeFromOperand, nullptr, 0, "input_sizes"},
-    {"MaxPool", PoolShape<4>, Pool<false>},
+    {"MaxPool", PoolShape<4>, Pool<false>, kChooses},
     {"MaxPool3D", PoolShape<5>, Pool<false>},
     {"AvgPool", PoolShape<4>, Pool<true>},
     {"AvgPool3D", PoolShape<5>, Pool<true>},

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <map>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_split.h"
@@ -12,16 +13,18 @@ namespace {
 
 constexpr OpDefinition kUndefined = {};
 
-const OpDefinition* Search(absl::string_view name) {
-  for (OpFamily family :
-       {UnaryOps(), BinaryOps(), ShapeOps(), SlicingOps(), JoiningOps(), LayoutOps(), IndexingOps(),
-        ReductionOps(), MatrixOps(), ConvolutionOps(), NormalizationOps(), ImageOps(),
-        QuantizationOps(), EightBitOps(), AudioOps(), FlowOps()}) {
-    for (const OpDefinition& definition : family) {
-      if (definition.name == name) return &definition;
+const std::map<absl::string_view, const OpDefinition*>& AllDefinitions() {
+  static const auto& all = *[] {
+    auto* by_name = new std::map<absl::string_view, const OpDefinition*>;
+    for (OpFamily family :
+         {UnaryOps(), BinaryOps(), ShapeOps(), SlicingOps(), JoiningOps(), LayoutOps(),
+          IndexingOps(), ReductionOps(), MatrixOps(), ConvolutionOps(), NormalizationOps(),
+          ImageOps(), QuantizationOps(), EightBitOps(), AudioOps(), FlowOps()}) {
+      for (const OpDefinition& definition : family) by_name->emplace(definition.name, &definition);
     }
-  }
-  return &kUndefined;
+    return by_name;
+  }();
+  return all;
 }
 
 }  // namespace
@@ -29,12 +32,13 @@ const OpDefinition* Search(absl::string_view name) {
 const OpDefinition* FindDefinition(Op op) {
   // By Op::index(). It starts as zeros, so only the pages in use cost anything.
   static std::array<std::atomic<const OpDefinition*>, 1 << 16> cache;
-  if (!op.is_registered()) return nullptr;
+  if (!op.is_registered() || op.declaration() != nullptr) return op.declaration();
   const bool has_slot = op.index() < cache.size();
   const OpDefinition* found =
       has_slot ? cache[op.index()].load(std::memory_order_acquire) : nullptr;
   if (found == nullptr) {
-    found = Search(op.name());
+    const auto entry = AllDefinitions().find(op.name());
+    found = entry != AllDefinitions().end() ? entry->second : &kUndefined;
     if (has_slot) cache[op.index()].store(found, std::memory_order_release);
   }
   return found == &kUndefined ? nullptr : found;
@@ -84,11 +88,35 @@ bool HasTrait(Op op, Trait trait) {
   return definition != nullptr && definition->Has(trait);
 }
 
+std::vector<Op> OpsWith(Trait trait) {
+  std::vector<Op> found;
+  for (const auto& [name, definition] : ops::AllDefinitions()) {
+    if (definition->Has(trait)) found.push_back(Op::Named(name));
+  }
+  return found;
+}
+
 bool DeterminesShape(Op op, absl::string_view input_name) {
   const ops::OpDefinition* definition = ops::FindDefinition(op);
   if (definition == nullptr || definition->shape_inputs.empty()) return false;
   const auto names = absl::StrSplit(definition->shape_inputs, ' ', absl::SkipEmpty());
   return absl::c_linear_search(names, input_name);
+}
+
+Values MovedOperands(const Node& node) {
+  const ops::OpDefinition* definition = node.is_pure() ? ops::FindDefinition(node.op()) : nullptr;
+  if (definition != nullptr && definition->Has(kChooses)) return {node.operand(0)};
+  Values moved;
+  if (definition == nullptr || !definition->Has(ops::kMovesElements)) return moved;
+  for (int i = 0; i < node.operand_count(); ++i) {
+    if (ops::IsDataOperand(node.op(), i, node.operand_count())) moved.push_back(node.operand(i));
+  }
+  return moved;
+}
+
+bool Commutes(const Node& node) {
+  return node.operand_count() == 2 && HasTrait(node.op(), kCommutative) &&
+         node.operand(0)->dtype() != DType::kString;
 }
 
 }  // namespace graphrw

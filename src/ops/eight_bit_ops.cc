@@ -169,8 +169,8 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"QuantizedBiasAdd", PlainShape},
     {"QuantizedAdd", PlainShape, OnWiderGrid, kApproximate},
     {"QuantizedMul", PlainShape, OnWiderGrid, kApproximate},
-    {"QuantizedMatMul", PlainShape, OnWiderGrid, kApproximate},
-    {"QuantizedConv2D", PlainShape, OnWiderGrid, kApproximate},
+    {"QuantizedMatMul", PlainShape, OnWiderGrid, kApproximate | kMatrixProduct},
+    {"QuantizedConv2D", PlainShape, OnWiderGrid, kApproximate | kConvolution},
 });
 
 }  // namespace

@@ -36,16 +36,19 @@ class Operand {
 
   // How many elements from `first` on can be fetched at once.
   int64_t RunFrom(int64_t first) const { return period_ - Phase(first); }
-  bool is_deferred() const { return tensor_.deferred_depth() > 0; }
+  // Weights in a mapped file are seldom aligned, as Eigen needs them to be.
+  bool needs_buffer() const {
+    return bytes_ == nullptr || (reinterpret_cast<uintptr_t>(bytes_) & (width_ - 1)) != 0;
+  }
 
   // Where the elements are: in place if they can be, else in `buffer`.
   const void* Fetch(int64_t first, int64_t count, void* buffer) const {
     if (view_) {
       view_->Copy(bytes_, width_, first, count, buffer);
-    } else if (bytes_ != nullptr) {
+    } else if (!needs_buffer()) {
       return bytes_ + Phase(first) * width_;
     } else {
-      tensor_.Read(first, count, buffer);
+      tensor_.Read(Phase(first), count, buffer);
     }
     return buffer;
   }
@@ -100,7 +103,7 @@ class Mapper {
       }
       bool is_next_free = from_ == to_;
       for (size_t i = 0; i < operands_.size(); ++i) {
-        const bool in_place = operands_[i].is_deferred() && std::exchange(is_next_free, false);
+        const bool in_place = operands_[i].needs_buffer() && std::exchange(is_next_free, false);
         block.operands[i] =
             operands_[i].Fetch(first, block.size, in_place ? next : fetched[i].bytes.data());
         if (!widens) continue;

@@ -1,22 +1,32 @@
-// Runs a loop over broadcast operands, a block at a time, in their wide type.
+// Evaluates an Eigen expression over broadcast operands, a block at a time, in their wide type.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <type_traits>
 
+#include "ops/arrays.h"
 #include "ops/context.h"
 #include "ops/cpu.h"
 #include "ops/numeric.h"
 
 namespace graphrw::ops {
 
-// Equally many elements of each operand, not aligned. `out` may be the same as an operand.
+// Equally many elements of each operand. `out` may be the same as an operand.
 struct Block {
   std::array<const void*, 2> operands;
   void* out;
   int64_t size;
   double parameter;
+
+  template <typename T>
+  auto Operand(int index) const {
+    return ArrayAt(static_cast<const T*>(operands[index]), size);
+  }
+  template <typename Expression>
+  void Assign(const Expression& elements) const {
+    ArrayAt(static_cast<typename Expression::Scalar*>(out), size) = elements;
+  }
 };
 
 struct Loop {
@@ -37,6 +47,9 @@ enum TypeSet {
   kBools = 4,
   kReals = kFloats | kIntegers,
   kRealsAndBools = kReals | kBools,
+  // Integers are computed as unsigned ones, which wrap around as TensorFlow's do.
+  kWraps = 8,
+  kWrappingReals = kReals | kWraps,
 };
 
 // Runs `Loops::For<T>()` on the operands, where T is their wide type.
@@ -50,8 +63,10 @@ absl::Status RunElementwise(KernelContext& c, double parameter = 0) {
     }
   }
   if constexpr ((kTypes & kIntegers) != 0) {
-    if (IsInteger(dtype)) loop = Loops::template For<int64_t>();
+    if (IsInteger(dtype))
+      loop = Loops::template For<std::conditional_t<(kTypes & kWraps) != 0, uint64_t, int64_t>>();
     if (dtype == DType::kU64) loop = Loops::template For<uint64_t>();
+    if (loop.result == DType::kU64) loop.result = WideType(dtype);
   }
   if constexpr ((kTypes & kBools) != 0) {
     if (dtype == DType::kBool) loop = Loops::template For<int64_t>();
@@ -60,22 +75,6 @@ absl::Status RunElementwise(KernelContext& c, double parameter = 0) {
   loop.parameter = parameter;
   const DType result = loop.result == DType::kBool ? DType::kBool : dtype;
   return c.Return(MapElements(c, loop, result, c.operands()));
-}
-
-// Sets each element of `block.out` to `element(index)`. Only f32 is common enough in bulk to be
-// worth a second copy of the loop.
-template <typename Element>
-void FillBlock(const Block& block, Element element) {
-  using Result = decltype(element(0));
-  auto fill = [element, out = static_cast<Result*>(block.out), size = block.size] {
-#pragma omp simd
-    for (int64_t i = 0; i < size; ++i) out[i] = element(i);
-  };
-  if constexpr (std::is_same_v<Result, float>) {
-    Vectorized(fill);
-  } else {
-    fill();
-  }
 }
 
 }  // namespace graphrw::ops

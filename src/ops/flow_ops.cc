@@ -84,9 +84,10 @@ constexpr auto kOps = std::to_array<OpDefinition>({
 
     {"Switch", SwitchShape},
     {"Merge", MergeShape},
-    {"Enter", SameShape},
-    {"Exit", SameShape},
+    {"Enter", SameShape, nullptr, kPermutes},
+    {"Exit", SameShape, nullptr, kPermutes},
     {"LoopCond", ScalarShape},
+    {"Print", SameShape, nullptr, kPermutes},
 
     {"EmptyTensorList", ScalarShape},
     {"TensorListReserve", ScalarShape},

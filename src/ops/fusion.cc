@@ -3,6 +3,7 @@
 #include <array>
 
 #include "absl/algorithm/container.h"
+#include "ops/traits.h"
 #include "support/names.h"
 
 namespace graphrw::ops {
@@ -35,7 +36,7 @@ constexpr auto kSteps = std::to_array<Step>({
 
 absl::StatusOr<Tensor> ApplyFusedOps(const KernelContext& c, Tensor value, int first_argument) {
   absl::Span<const Tensor> arguments = c.operands().subspan(first_argument);
-  const bool channels_first = c.attr("data_format").as_string().substr(0, 2) == "NC";
+  const bool channels_first = IsChannelsFirst(c.attr("data_format"));
   for (const AttrValue& listed : c.attr("fused_ops").as_list()) {
     const absl::string_view name = listed.as_string();
     const auto* step =

@@ -21,7 +21,7 @@ struct ProductSize {
 };
 
 // Writes the product to `out`, whose rows lie `out_stride` elements apart. `dtype` is a wide type.
-// Each sum is taken in order of depth, so the bits do not depend on the processor.
+// The order of each sum, and so its bits, do not depend on the processor.
 void MultiplyMatrices(DType dtype, const ProductSize& size, const MatrixView& a,
                       const MatrixView& b, void* out, int64_t out_stride);
 

@@ -106,7 +106,7 @@ absl::Status ResizeBilinear(KernelContext& c) {
 }
 
 constexpr auto kOps = std::to_array<OpDefinition>({
-    {"ResizeNearestNeighbor", ResizeShape, ResizeNearest, 0, "size"},
+    {"ResizeNearestNeighbor", ResizeShape, ResizeNearest, kChooses, "size"},
     {"ResizeBilinear", ResizeShape, ResizeBilinear, 0, "size"},
     {"ResizeBicubic", ResizeShape, nullptr, 0, "size"},
     {"ResizeArea", ResizeShape, nullptr, 0, "size"},

@@ -323,9 +323,9 @@ absl::Status Where(KernelContext& c) {
 }
 
 constexpr auto kOps = std::to_array<OpDefinition>({
-    {"Gather", GatherShape, Gather, kMovesElements},
-    {"GatherV2", GatherShape, Gather, kMovesElements, "axis"},
-    {"GatherNd", GatherNdShape, GatherNd, kMovesElements},
+    {"Gather", GatherShape, Gather, kMovesElements | kPicks},
+    {"GatherV2", GatherShape, Gather, kMovesElements | kPicks, "axis"},
+    {"GatherNd", GatherNdShape, GatherNd, kMovesElements | kPicks},
     {"TensorScatterUpdate", SameShape, ScatterUpdate, kMovesElements},
     {"TensorScatterAdd", SameShape, ScatterAdd},
     {"ScatterNd", ScatterNdShape, ScatterNd, 0, "shape"},

@@ -325,22 +325,23 @@ absl::Status SpaceAndDepth(KernelContext& c) {
 }
 
 constexpr auto kOps = std::to_array<OpDefinition>({
-    {"Transpose", TransposeShape, Transpose, kRearranges, "perm"},
+    {"Transpose", TransposeShape, Transpose, kRearranges | kPermutes, "perm"},
     {"ConjugateTranspose", TransposeShape, nullptr, 0, "perm"},
     {"InvertPermutation", SameShape, InvertPermutation},
-    {"ReverseV2", ReverseShape, Reverse, kRearranges},
+    {"ReverseV2", ReverseShape, Reverse, kRearranges | kPermutes},
     {"ReverseSequence", SameShape},
-    {"Roll", RollShape, Roll, kRearranges},
+    {"Roll", RollShape, Roll, kRearranges | kPermutes},
     {"BroadcastTo", BroadcastToShape, BroadcastTo, kRearranges, "shape"},
     {"Tile", TileShape, Tile, kRearranges, "multiples"},
     {"Pad", PadShape, Pad, kMovesElements, "paddings"},
     {"PadV2", PadShape, Pad, kMovesElements, "paddings"},
     {"MirrorPad", PadShape, MirrorPad, kMovesElements, "paddings"},
-    {"SpaceToBatchND", SpaceAndBatchShape<true>, SpaceToBatch, kMovesElements,
+    {"SpaceToBatchND", SpaceAndBatchShape<true>, SpaceToBatch, kMovesElements | kPermutes,
      "block_shape paddings"},
-    {"BatchToSpaceND", SpaceAndBatchShape<false>, BatchToSpace, kRearranges, "block_shape crops"},
-    {"SpaceToDepth", SpaceAndDepthShape<true>, SpaceAndDepth<true>, kRearranges},
-    {"DepthToSpace", SpaceAndDepthShape<false>, SpaceAndDepth<false>, kRearranges},
+    {"BatchToSpaceND", SpaceAndBatchShape<false>, BatchToSpace, kRearranges | kPermutes,
+     "block_shape crops"},
+    {"SpaceToDepth", SpaceAndDepthShape<true>, SpaceAndDepth<true>, kRearranges | kPermutes},
+    {"DepthToSpace", SpaceAndDepthShape<false>, SpaceAndDepth<false>, kRearranges | kPermutes},
 });
 
 }  // namespace

@@ -1,6 +1,5 @@
 // Matrix products.
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <string>
@@ -10,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "ops/arrays.h"
 #include "ops/definition.h"
 #include "ops/fusion.h"
 #include "ops/gemm.h"
@@ -84,14 +84,14 @@ Tensor RowTimesMatrix(const Tensor& row, const Tensor& matrix, Ints shape) {
   const int64_t band_rows = std::max<int64_t>(1, kBandElements / columns);
   std::vector<float> band(band_rows * columns);
   Tensor result = Tensor::Uninitialized(DType::kF32, std::move(shape));
-  Eigen::Map<Eigen::ArrayXf> sums(result.mutable_values<float>().data(), columns);
+  auto sums = ArrayAt(result.mutable_values<float>().data(), columns);
   sums.setZero();
   const absl::Span<const float> factors = row.values<float>();
   for (int64_t first = 0; first < row.size(); first += band_rows) {
     const int64_t count = std::min(band_rows, row.size() - first);
     matrix.Read(first * columns, count * columns, band.data());
     for (int64_t i = 0; i < count; ++i) {
-      sums += factors[first + i] * Eigen::Map<const Eigen::ArrayXf>(&band[i * columns], columns);
+      sums += factors[first + i] * ArrayAt(&band[i * columns], columns);
     }
   }
   return result;
@@ -284,12 +284,12 @@ absl::Status Einsum(KernelContext& c) {
 }
 
 constexpr auto kOps = std::to_array<OpDefinition>({
-    {"MatMul", MatMulShape, MatMul},
-    {"_FusedMatMul", MatMulShape, MatMul},
-    {"BatchMatMul", BatchMatMulShape<false>, MatMul},
-    {"BatchMatMulV2", BatchMatMulShape<true>, MatMul},
-    {"BatchMatMulV3", BatchMatMulShape<true>, MatMul},
-    {"_MklFusedBatchMatMulV2", BatchMatMulShape<true>, MatMul},
+    {"MatMul", MatMulShape, MatMul, kMatrixProduct},
+    {"_FusedMatMul", MatMulShape, MatMul, kMatrixProduct},
+    {"BatchMatMul", BatchMatMulShape<false>, MatMul, kMatrixProduct},
+    {"BatchMatMulV2", BatchMatMulShape<true>, MatMul, kMatrixProduct},
+    {"BatchMatMulV3", BatchMatMulShape<true>, MatMul, kMatrixProduct},
+    {"_MklFusedBatchMatMulV2", BatchMatMulShape<true>, MatMul, kMatrixProduct},
     {"Einsum", EinsumShape, Einsum},
 });
 

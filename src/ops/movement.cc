@@ -39,6 +39,12 @@ void CopyRun(const char* source, size_t width, int64_t stride, int64_t count, ch
   }
 }
 
+Tensor CopyOf(const Tensor& tensor) {
+  Tensor copy = Tensor::Uninitialized(tensor.dtype(), tensor.shape());
+  tensor.Read(0, tensor.size(), copy.mutable_data());
+  return copy;
+}
+
 }  // namespace
 
 int64_t Volume(absl::Span<const int64_t> extents, size_t first, size_t last) {
@@ -59,10 +65,15 @@ Tensor Zeros(DType dtype, Ints shape) {
 }
 
 Tensor InMemory(const Tensor& tensor) {
-  if (tensor.deferred_depth() == 0 && tensor.stored_size() == tensor.size()) return tensor;
-  Tensor copy = Tensor::Uninitialized(tensor.dtype(), tensor.shape());
-  tensor.Read(0, tensor.size(), copy.mutable_data());
-  return copy;
+  const bool is_there = tensor.deferred_depth() == 0 && tensor.stored_size() == tensor.size();
+  return is_there ? tensor : CopyOf(tensor);
+}
+
+Tensor Aligned(const Tensor& tensor) {
+  const Tensor whole = InMemory(tensor);
+  return reinterpret_cast<uintptr_t>(BytesOf(whole)) % ElementSize(whole.dtype()) == 0
+             ? whole
+             : CopyOf(whole);
 }
 
 const char* BytesOf(const Tensor& in_memory) { return in_memory.stored_view().value_or("").data(); }
@@ -136,17 +147,6 @@ Tensor BroadcastIndices(const Ints& from, absl::Span<const int64_t> to) {
   Tensor indices = Tensor::Uninitialized(DType::kI64, from);
   std::iota(indices.mutable_values<int64_t>().begin(), indices.mutable_values<int64_t>().end(), 0);
   return StridedView::Broadcasting(from, to).Apply(indices, Ints(to.begin(), to.end()));
-}
-
-Tensor Transposed(const Tensor& tensor, absl::Span<const int64_t> permutation) {
-  const Ints source_strides = RowMajorStrides(tensor.shape());
-  Ints shape;
-  Ints strides;
-  for (int64_t axis : permutation) {
-    shape.push_back(tensor.shape()[axis]);
-    strides.push_back(source_strides[axis]);
-  }
-  return StridedView(shape, strides).Apply(tensor, shape);
 }
 
 Tensor Sliced(const Tensor& tensor, absl::Span<const int64_t> begin, Ints size) {

@@ -23,6 +23,8 @@ Tensor Zeros(DType dtype, Ints shape);
 // `tensor`, with every element in memory, though perhaps not aligned. Unlike Tensor::data, this
 // leaves no copy behind in `tensor`.
 Tensor InMemory(const Tensor& tensor);
+// The same, aligned.
+Tensor Aligned(const Tensor& tensor);
 // The bytes of such a tensor.
 const char* BytesOf(const Tensor& in_memory);
 

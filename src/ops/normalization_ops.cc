@@ -14,7 +14,7 @@ namespace graphrw::ops {
 namespace {
 
 int ChannelAxis(const ShapeContext& c) {
-  return c.attr("data_format").as_string().substr(0, 2) == "NC" ? 1 : c.shape(0).rank() - 1;
+  return IsChannelsFirst(c.attr("data_format")) ? 1 : c.shape(0).rank() - 1;
 }
 
 // Operand 0, whose channels the next `vectors` operands each have an element for.
@@ -223,10 +223,10 @@ absl::Status CrossEntropy(KernelContext& c) {
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"BiasAdd", BiasAddShape, BiasAdd, kLazy},
     {"BiasAddV1", BiasAddShape, BiasAdd, kLazy},
-    {"FusedBatchNorm", BatchNormShape, BatchNorm},
-    {"FusedBatchNormV2", BatchNormShape, BatchNorm},
-    {"FusedBatchNormV3", BatchNormShape, BatchNorm},
-    {"_FusedBatchNormEx", BatchNormShape, BatchNorm},
+    {"FusedBatchNorm", BatchNormShape, BatchNorm, kBatchNorm},
+    {"FusedBatchNormV2", BatchNormShape, BatchNorm, kBatchNorm},
+    {"FusedBatchNormV3", BatchNormShape, BatchNorm, kBatchNorm},
+    {"_FusedBatchNormEx", BatchNormShape, BatchNorm, kBatchNorm},
     {"BatchNormWithGlobalNormalization", SameShape},
     {"LayerNorm", ScaledShape, LayerNorm},
     {"_MklLayerNorm", ScaledShape, LayerNorm},

@@ -88,16 +88,9 @@ void Narrow(DType dtype, const void* source, int64_t count, void* out) {
 
 Tensor Widened(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
-  Tensor whole = InMemory(tensor);
-  const bool is_wide = WideType(dtype) == dtype;
-  if (is_wide && reinterpret_cast<uintptr_t>(BytesOf(whole)) % ElementSize(dtype) == 0)
-    return whole;
+  if (WideType(dtype) == dtype) return Aligned(tensor);
   Tensor wide = Tensor::Uninitialized(WideType(dtype), tensor.shape());
-  if (is_wide) {
-    whole.Read(0, whole.size(), wide.mutable_data());
-  } else {
-    Widen(dtype, BytesOf(whole), whole.size(), wide.mutable_data());
-  }
+  Widen(dtype, BytesOf(InMemory(tensor)), tensor.size(), wide.mutable_data());
   return wide;
 }
 

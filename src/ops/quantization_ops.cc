@@ -138,14 +138,15 @@ absl::Status Dequantize(KernelContext& c) {
 }
 
 constexpr auto kOps = std::to_array<OpDefinition>({
-    {"FakeQuantWithMinMaxArgs", SameShape, FakeQuantByAttrs, kUnaryElementwise},
-    {"FakeQuantWithMinMaxVars", FakeQuantShape<false>, FakeQuantByOperands<false>},
-    {"FakeQuantWithMinMaxVarsPerChannel", FakeQuantShape<true>, FakeQuantByOperands<true>},
+    {"FakeQuantWithMinMaxArgs", SameShape, FakeQuantByAttrs, kUnaryElementwise | kFakeQuantizes},
+    {"FakeQuantWithMinMaxVars", FakeQuantShape<false>, FakeQuantByOperands<false>, kFakeQuantizes},
+    {"FakeQuantWithMinMaxVarsPerChannel", FakeQuantShape<true>, FakeQuantByOperands<true>,
+     kFakeQuantizes},
     {"Dequantize", SameShape, Dequantize},
-    {"QuantizeAndDequantize", SameShape},
-    {"QuantizeAndDequantizeV2", SameShape},
-    {"QuantizeAndDequantizeV3", SameShape},
-    {"QuantizeAndDequantizeV4", SameShape},
+    {"QuantizeAndDequantize", SameShape, nullptr, kFakeQuantizes},
+    {"QuantizeAndDequantizeV2", SameShape, nullptr, kFakeQuantizes},
+    {"QuantizeAndDequantizeV3", SameShape, nullptr, kFakeQuantizes},
+    {"QuantizeAndDequantizeV4", SameShape, nullptr, kFakeQuantizes},
 });
 
 }  // namespace

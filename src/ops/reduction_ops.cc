@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "ops/arrays.h"
 #include "ops/definition.h"
 #include "ops/movement.h"
 #include "ops/numeric.h"
@@ -31,7 +32,7 @@ struct Fibres {
 
 bool HoldsNan(const Tensor& wide) {
   return IsFloating(wide.dtype()) && VisitWideFloat(wide.dtype(), [&]<typename T>(T) {
-           return absl::c_any_of(wide.values<T>(), [](T value) { return std::isnan(value); });
+           return ArrayAt(wide.values<T>().data(), wide.size()).hasNaN();
          });
 }
 
@@ -82,16 +83,16 @@ T Neutral(Reduction reduction, DType dtype) {
 
 template <typename T, typename Total, typename Combine>
 void Accumulate(const T* x, const Fibres& fibres, std::vector<Total>& totals, Combine combine) {
-  for (int64_t outer = 0; outer < fibres.outer; ++outer) {
-    Total* row = &totals[outer * fibres.inner];
+  for (int64_t outer = 0; outer < fibres.outer && fibres.extent > 0; ++outer) {
+    auto row = ArrayAt(&totals[outer * fibres.inner], fibres.inner);
+    const T* slab = x + outer * fibres.extent * fibres.inner;
     if (fibres.inner == 1) {
-      *row = std::accumulate(x, x + fibres.extent, *row,
-                             [&](Total total, Total next) { return combine(total, next); });
-      x += fibres.extent;
+      row[0] = combine(row[0], ArrayAt(slab, fibres.extent).template cast<Total>().redux(combine));
       continue;
     }
-    for (int64_t i = 0; i < fibres.extent; ++i, x += fibres.inner) {
-      for (int64_t j = 0; j < fibres.inner; ++j) row[j] = combine(row[j], Total{x[j]});
+    for (int64_t i = 0; i < fibres.extent; ++i) {
+      row = row.binaryExpr(ArrayAt(slab + i * fibres.inner, fibres.inner).template cast<Total>(),
+                           combine);
     }
   }
 }

@@ -262,10 +262,10 @@ absl::Status BroadcastArgs(KernelContext& c) {
   return c.Return(Tensor::OfInts(c.dtype(0), c.extents(), shape.extents()));
 }
 
-constexpr uint32_t kReshapes = kReshaping | kRearranges | kLazy;
+constexpr uint32_t kReshapes = kPermutes | kTakesNoTime | kReshaping | kRearranges | kLazy;
 
 constexpr auto kOps = std::to_array<OpDefinition>({
-    {"Shape", ShapesShape, ReturnContents<ShapeContents>, kLazy, {}, ShapeContents},
+    {"Shape", ShapesShape, ReturnContents<ShapeContents>, kLazy | kTakesNoTime, {}, ShapeContents},
     {"ShapeN", ShapesShape, ReturnContents<ShapeContents>, kLazy, {}, ShapeContents},
     {"Size", ScalarShape, ReturnContents<SizeContents>, kLazy, {}, SizeContents},
     {"Rank", ScalarShape, ReturnContents<RankContents>, kLazy, {}, RankContents},
@@ -274,7 +274,7 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"Reshape", ReshapeShape, Forward, kReshapes, "shape"},
     {"ExpandDims", ExpandDimsShape, Forward, kReshapes, "dim"},
     {"Squeeze", SqueezeShape, Forward, kReshapes},
-    {"EnsureShape", EnsuredShape, Forward, kRearranges | kLazy},
+    {"EnsureShape", EnsuredShape, Forward, kRearranges | kLazy | kPermutes},
     {"Bitcast", BitcastShape, Bitcast},
 
     {"Fill", FillShape, Fill, kMovesElements | kLazy, "dims"},

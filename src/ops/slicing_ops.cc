@@ -161,8 +161,8 @@ absl::Status StridedSlice(KernelContext& c) {
 }
 
 constexpr auto kOps = std::to_array<OpDefinition>({
-    {"Slice", SliceShape, Slice, kRearranges, "begin size"},
-    {"StridedSlice", StridedSliceShape, StridedSlice, kRearranges, "begin end strides"},
+    {"Slice", SliceShape, Slice, kRearranges | kPicks, "begin size"},
+    {"StridedSlice", StridedSliceShape, StridedSlice, kRearranges | kPicks, "begin end strides"},
 });
 
 }  // namespace

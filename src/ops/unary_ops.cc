@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numbers>
+#include <unsupported/Eigen/SpecialFunctions>
 
 #include "absl/algorithm/container.h"
 #include "ops/definition.h"
@@ -14,14 +16,14 @@
 namespace graphrw::ops {
 namespace {
 
+// `kFunction` takes an Eigen array, and gives an expression of it.
 template <const auto& kFunction>
 struct UnaryLoops {
   template <typename T>
   static Loop For() {
-    auto run = [](const Block& block) {
-      FillBlock(block, [x = block.operands[0]](int64_t i) { return kFunction(Load<T>(x, i)); });
-    };
-    return {run, kDTypeOf<decltype(kFunction(T{}))>};
+    using Result = decltype(kFunction(Block().Operand<T>(0)));
+    return {[](const Block& block) { block.Assign(kFunction(block.Operand<T>(0))); },
+            kDTypeOf<typename Result::Scalar>};
   }
 };
 
@@ -30,78 +32,108 @@ absl::Status Unary(KernelContext& c) {
   return RunElementwise<UnaryLoops<kFunction>, kTypes>(c);
 }
 
-// A function that the C library computes. Rounded from f64, its f32 result all but never depends on
-// which of the library's variants the processor runs.
-template <typename T, double (*kFunction)(double)>
-void RunInDouble(const Block& block) {
-  for (int64_t i = 0; i < block.size; ++i) {
-    static_cast<T*>(block.out)[i] = static_cast<T>(kFunction(Load<T>(block.operands[0], i)));
+// Eigen computes some functions, such as the transcendental ones, in one way for whole vectors, and
+// in another for the elements left over. These loops leave none over, so that no result depends on
+// where a block ends.
+template <const auto& kFunction>
+struct WholeVectorLoops {
+  template <typename T>
+  static Loop For() {
+    auto run = [](const Block& block) {
+      Eigen::Array<T, 64, 1> x = Eigen::Array<T, 64, 1>::Ones();
+      for (int64_t first = 0; first < block.size; first += x.size()) {
+        const int64_t count = std::min<int64_t>(x.size(), block.size - first);
+        x.head(count) = block.Operand<T>(0).segment(first, count);
+        x = kFunction(x);
+        ArrayAt(static_cast<T*>(block.out) + first, count) = x.head(count);
+      }
+    };
+    return {run, kDTypeOf<T>};
   }
+};
+
+template <const auto& kFunction>
+absl::Status InWholeVectors(KernelContext& c) {
+  return RunElementwise<WholeVectorLoops<kFunction>, kFloats>(c);
 }
 
+// Eigen has no vector form of these functions, and leaves them to the C library. Rounded from f64,
+// a result all but never depends on which of that library's variants the processor runs.
 template <double (*kFunction)(double)>
-absl::Status Precise(KernelContext& c) {
-  if (!IsFloating(c.dtype(0))) return c.UnsupportedType();
-  const Loop loop = VisitWideFloat(c.dtype(0), []<typename T>(T) {
-    return Loop{RunInDouble<T, kFunction>, kDTypeOf<T>};
+constexpr auto kInDouble = []<typename X>(const X& x) {
+  return x.unaryExpr([](typename X::Scalar element) {
+    return static_cast<typename X::Scalar>(kFunction(element));
   });
-  return c.Return(MapElements(c, loop, c.dtype(0), c.operands()));
-}
-
-constexpr auto kNeg = []<typename T>(T x) { return T(-Wrapping(x)); };
-constexpr auto kAbs = []<typename T>(T x) {
-  if constexpr (std::is_integral_v<T>) {
-    return x > 0 ? x : kNeg(x);
-  } else {
-    return std::abs(x);
-  }
 };
-constexpr auto kSign = []<typename T>(T x) {
-  return x > 0 ? T(1) : x == 0 ? T(0) : IsNan(x) ? x : T(-1);
-};
-constexpr auto kSquare = [](auto x) { return kMultiply(x, x); };
-constexpr auto kReciprocal = [](auto x) { return 1 / x; };
-constexpr auto kSqrt = [](auto x) { return std::sqrt(x); };
-constexpr auto kRsqrt = [](auto x) { return 1 / std::sqrt(x); };
-constexpr auto kFloor = [](auto x) { return std::floor(x); };
-constexpr auto kCeil = [](auto x) { return std::ceil(x); };
-constexpr auto kRound = [](auto x) { return std::nearbyint(x); };  // Halves go to the even side.
-constexpr auto kIsNan = [](auto x) { return std::isnan(x); };
-constexpr auto kIsInf = [](auto x) { return std::isinf(x); };
-constexpr auto kIsFinite = [](auto x) { return std::isfinite(x); };
-constexpr auto kNot = [](auto x) { return x == 0; };
-constexpr auto kInvert = [](auto x) { return ~x; };
-constexpr auto kRelu = []<typename T>(T x) { return kMaximum(x, T(0)); };
-constexpr auto kRelu6 = []<typename T>(T x) { return kMinimum(kRelu(x), T(6)); };
-constexpr auto kHardSwish = []<typename T>(T x) { return x * kRelu6(x + 3) * (T(1) / 6); };
-constexpr auto kSoftsign = [](auto x) { return x / (1 + std::abs(x)); };
 
-double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double Swish(double x) { return x * Sigmoid(x); }
-double Softplus(double x) { return x > 0 ? x + std::log1p(std::exp(-x)) : std::log1p(std::exp(x)); }
-double Mish(double x) { return x * std::tanh(Softplus(x)); }
-double Elu(double x) { return x < 0 ? std::expm1(x) : x; }
-double Selu(double x) {
-  return x < 0 ? 1.7580993408473768 * std::expm1(x) : 1.0507009873554805 * x;
-}
-double ExactGelu(double x) { return 0.5 * x * std::erfc(-x / std::numbers::sqrt2); }
-double ApproximateGelu(double x) {
+// Eigen's square root of floats starts from an estimate that differs between processors.
+constexpr auto kSqrt = [](const auto& x) {
+  return x.unaryExpr([](auto element) { return std::sqrt(element); });
+};
+constexpr auto kRsqrt = [](const auto& x) { return kSqrt(x).inverse(); };
+constexpr auto kNeg = [](const auto& x) { return -x; };
+constexpr auto kAbs = [](const auto& x) {
+  return x.unaryExpr(
+      []<typename T>(T element) { return element <= 0 ? T(0 - Wrapping(element)) : element; });
+};
+constexpr auto kSign = [](const auto& x) {
+  return x.unaryExpr([]<typename T>(T element) {
+    return IsNan(element) ? element : T(T(element > 0) - T(!(element >= T(0))));
+  });
+};
+constexpr auto kSquare = [](const auto& x) { return x.square(); };
+constexpr auto kReciprocal = [](const auto& x) { return x.inverse(); };
+constexpr auto kFloor = [](const auto& x) { return x.floor(); };
+constexpr auto kCeil = [](const auto& x) { return x.ceil(); };
+constexpr auto kRound = [](const auto& x) { return x.rint(); };  // Halves go to the even side.
+constexpr auto kIsNan = [](const auto& x) { return x.isNaN(); };
+constexpr auto kIsInf = [](const auto& x) { return x.isInf(); };
+constexpr auto kIsFinite = [](const auto& x) { return x.isFinite(); };
+constexpr auto kNot = [](const auto& x) { return x == 0; };
+constexpr auto kInvert = [](const auto& x) { return x.unaryExpr(std::bit_not<uint64_t>()); };
+
+constexpr auto kExp = [](const auto& x) { return x.exp(); };
+constexpr auto kExpm1 = [](const auto& x) { return x.expm1(); };
+constexpr auto kLog = [](const auto& x) { return x.log(); };
+constexpr auto kLog1p = [](const auto& x) { return x.log1p(); };
+constexpr auto kSin = [](const auto& x) { return x.sin(); };
+constexpr auto kCos = [](const auto& x) { return x.cos(); };
+constexpr auto kTanh = [](const auto& x) { return x.tanh(); };
+constexpr auto kErf = [](const auto& x) { return x.erf(); };
+
+// Eigen's `max` and `min` keep a NaN in the array that they are called on.
+constexpr auto kRelu = []<typename X>(const X& x) { return x.max(typename X::Scalar(0)); };
+constexpr auto kRelu6 = []<typename X>(const X& x) { return kRelu(x).min(typename X::Scalar(6)); };
+constexpr auto kBelowZero = []<typename X>(const X& x) { return x.min(typename X::Scalar(0)); };
+constexpr auto kHardSwish = [](const auto& x) { return x * kRelu6(x + 3) * (1.0 / 6); };
+constexpr auto kSoftsign = [](const auto& x) { return x / (1 + x.abs()); };
+constexpr auto kSigmoid = [](const auto& x) { return (1 + (-x).exp()).inverse(); };
+constexpr auto kSwish = [](const auto& x) { return x * kSigmoid(x); };
+constexpr auto kSoftplus = [](const auto& x) { return kRelu(x) + (-x.abs()).exp().log1p(); };
+constexpr auto kMish = [](const auto& x) { return x * kSoftplus(x).tanh(); };
+constexpr auto kElu = [](const auto& x) { return kRelu(x) + kBelowZero(x).expm1(); };
+constexpr auto kSelu = [](const auto& x) {
+  return 1.0507009873554805 * kRelu(x) + 1.7580993408473768 * kBelowZero(x).expm1();
+};
+constexpr auto kExactGelu = [](const auto& x) {
+  return 0.5 * x * (1 + (x * (1 / std::numbers::sqrt2)).erf());
+};
+constexpr auto kApproximateGelu = [](const auto& x) {
   return x *
-         Sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * x * x));
-}
+         kSigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x.cube()));
+};
 
 absl::Status Gelu(KernelContext& c) {
-  return c.attr("approximate").as_bool() ? Precise<ApproximateGelu>(c) : Precise<ExactGelu>(c);
+  return c.attr("approximate").as_bool() ? InWholeVectors<kApproximateGelu>(c)
+                                         : InWholeVectors<kExactGelu>(c);
 }
 
 struct LeakyReluLoops {
   template <typename T>
   static Loop For() {
     auto run = [](const Block& block) {
-      FillBlock(block, [in = block.operands[0], alpha = T(block.parameter)](int64_t i) {
-        const T x = Load<T>(in, i);
-        return x * (x > 0 ? 1 : alpha);
-      });
+      const auto x = block.Operand<T>(0);
+      block.Assign((x > 0).select(x, x * T(block.parameter)));
     };
     return {run, kDTypeOf<T>};
   }
@@ -115,9 +147,7 @@ absl::Status LeakyRelu(KernelContext& c) {
 
 template <typename From, typename To>
 void CastBlock(const Block& block) {
-  for (int64_t i = 0; i < block.size; ++i) {
-    static_cast<To*>(block.out)[i] = static_cast<To>(Load<From>(block.operands[0], i));
-  }
+  block.Assign(block.Operand<From>(0).template cast<To>());
 }
 
 // Is each element of the floating `tensor`, without its fraction, a value of the integer `dtype`?
@@ -168,71 +198,71 @@ absl::Status CheckNumerics(KernelContext& c) {
 }
 
 constexpr uint32_t kMap = kUnaryElementwise | kLazy;
-constexpr uint32_t kPassesThrough = kMap | kRearranges;
+constexpr uint32_t kPassesThrough = kMap | kRearranges | kPermutes | kTakesNoTime;
 
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"Identity", SameShape, Forward, kPassesThrough},
     {"StopGradient", SameShape, Forward, kPassesThrough},
     {"PreventGradient", SameShape, Forward, kPassesThrough},
     // No rule may look through a Shield or move it, so it has none of Identity's traits.
-    {"Shield", SameShape, Forward, kLazy},
-    {"Snapshot", SameShape, Forward, kLazy},
+    {"Shield", SameShape, Forward, kLazy | kTakesNoTime},
+    {"Snapshot", SameShape, Forward, kLazy | kPermutes},
     {"GuaranteeConst", SameShape, Forward, kLazy},
     {"DeepCopy", SameShape, Forward, kLazy},
-    {"CheckNumerics", SameShape, CheckNumerics, kLazy},
+    {"CheckNumerics", SameShape, CheckNumerics, kLazy | kPermutes},
     {"CheckNumericsV2", SameShape, CheckNumerics, kLazy},
     {"Cast", SameShape, Cast, kMap, {}, CastContents},
 
-    {"Neg", SameShape, Unary<kNeg, kReals>, kMap, {}, NegContents},
+    {"Neg", SameShape, Unary<kNeg, kWrappingReals>, kMap, {}, NegContents},
     {"Abs", SameShape, Unary<kAbs, kReals>, kMap},
     {"Sign", SameShape, Unary<kSign, kReals>, kMap},
-    {"Square", SameShape, Unary<kSquare, kReals>, kMap},
+    {"Square", SameShape, Unary<kSquare, kWrappingReals>, kMap},
     {"Reciprocal", SameShape, Unary<kReciprocal, kFloats>, kMap},
     {"Inv", SameShape, Unary<kReciprocal, kFloats>, kMap},
     {"Sqrt", SameShape, Unary<kSqrt, kFloats>, kMap},
     {"Rsqrt", SameShape, Unary<kRsqrt, kFloats>, kMap},
-    {"Floor", SameShape, Unary<kFloor, kFloats>, kMap},
-    {"Ceil", SameShape, Unary<kCeil, kFloats>, kMap},
-    {"Round", SameShape, Unary<kRound, kFloats>, kMap},  // TensorFlow rounds every integer to 0.
-    {"Rint", SameShape, Unary<kRound, kFloats>, kMap},
+    {"Floor", SameShape, InWholeVectors<kFloor>, kMap},
+    {"Ceil", SameShape, InWholeVectors<kCeil>, kMap},
+    {"Round", SameShape, InWholeVectors<kRound>, kMap},  // TensorFlow rounds every integer to 0.
+    {"Rint", SameShape, InWholeVectors<kRound>, kMap},
     {"IsNan", SameShape, Unary<kIsNan, kFloats>, kMap},
     {"IsInf", SameShape, Unary<kIsInf, kFloats>, kMap},
     {"IsFinite", SameShape, Unary<kIsFinite, kFloats>, kMap},
     {"LogicalNot", SameShape, Unary<kNot, kBools>, kMap},
     {"Invert", SameShape, Unary<kInvert, kIntegers>, kMap},
 
-    {"Exp", SameShape, Precise<std::exp>, kMap},
-    {"Expm1", SameShape, Precise<std::expm1>, kMap},
-    {"Log", SameShape, Precise<std::log>, kMap},
-    {"Log1p", SameShape, Precise<std::log1p>, kMap},
-    {"Sin", SameShape, Precise<std::sin>, kMap},
-    {"Cos", SameShape, Precise<std::cos>, kMap},
-    {"Tan", SameShape, Precise<std::tan>, kMap},
-    {"Asin", SameShape, Precise<std::asin>, kMap},
-    {"Acos", SameShape, Precise<std::acos>, kMap},
-    {"Atan", SameShape, Precise<std::atan>, kMap},
-    {"Sinh", SameShape, Precise<std::sinh>, kMap},
-    {"Cosh", SameShape, Precise<std::cosh>, kMap},
-    {"Tanh", SameShape, Precise<std::tanh>, kMap},
-    {"Asinh", SameShape, Precise<std::asinh>, kMap},
-    {"Acosh", SameShape, Precise<std::acosh>, kMap},
-    {"Atanh", SameShape, Precise<std::atanh>, kMap},
-    {"Erf", SameShape, Precise<std::erf>, kMap},
-    {"Erfc", SameShape, Precise<std::erfc>, kMap},
+    {"Exp", SameShape, InWholeVectors<kExp>, kMap},
+    {"Expm1", SameShape, InWholeVectors<kExpm1>, kMap},
+    {"Log", SameShape, InWholeVectors<kLog>, kMap},
+    {"Log1p", SameShape, InWholeVectors<kLog1p>, kMap},
+    {"Sin", SameShape, InWholeVectors<kSin>, kMap},
+    {"Cos", SameShape, InWholeVectors<kCos>, kMap},
+    {"Tan", SameShape, Unary<kInDouble<std::tan>, kFloats>, kMap},
+    {"Asin", SameShape, Unary<kInDouble<std::asin>, kFloats>, kMap},
+    {"Acos", SameShape, Unary<kInDouble<std::acos>, kFloats>, kMap},
+    {"Atan", SameShape, Unary<kInDouble<std::atan>, kFloats>, kMap},
+    {"Sinh", SameShape, Unary<kInDouble<std::sinh>, kFloats>, kMap},
+    {"Cosh", SameShape, Unary<kInDouble<std::cosh>, kFloats>, kMap},
+    {"Tanh", SameShape, InWholeVectors<kTanh>, kMap},
+    {"Asinh", SameShape, Unary<kInDouble<std::asinh>, kFloats>, kMap},
+    {"Acosh", SameShape, Unary<kInDouble<std::acosh>, kFloats>, kMap},
+    {"Atanh", SameShape, Unary<kInDouble<std::atanh>, kFloats>, kMap},
+    {"Erf", SameShape, InWholeVectors<kErf>, kMap},
+    {"Erfc", SameShape, Unary<kInDouble<std::erfc>, kFloats>, kMap},
 
     {"Relu", SameShape, Unary<kRelu, kReals>, kMap},
     {"Relu6", SameShape, Unary<kRelu6, kReals>, kMap},
     {"LeakyRelu", SameShape, LeakyRelu, kMap},
-    {"Elu", SameShape, Precise<Elu>, kMap},
-    {"Selu", SameShape, Precise<Selu>, kMap},
-    {"Sigmoid", SameShape, Precise<Sigmoid>, kMap},
-    {"Softplus", SameShape, Precise<Softplus>, kMap},
+    {"Elu", SameShape, InWholeVectors<kElu>, kMap},
+    {"Selu", SameShape, InWholeVectors<kSelu>, kMap},
+    {"Sigmoid", SameShape, InWholeVectors<kSigmoid>, kMap},
+    {"Softplus", SameShape, InWholeVectors<kSoftplus>, kMap},
     {"Softsign", SameShape, Unary<kSoftsign, kFloats>, kMap},
     {"Gelu", SameShape, Gelu, kMap},
-    {"Swish", SameShape, Precise<Swish>, kMap},
+    {"Swish", SameShape, InWholeVectors<kSwish>, kMap},
     {"HardSwish", SameShape, Unary<kHardSwish, kFloats>, kMap},
-    {"_MklSwish", SameShape, Precise<Swish>, kMap},
-    {"_MklFusedMish", SameShape, Precise<Mish>, kMap},
+    {"_MklSwish", SameShape, InWholeVectors<kSwish>, kMap},
+    {"_MklFusedMish", SameShape, InWholeVectors<kMish>, kMap},
 
     {"Lgamma", SameShape, nullptr, kMap},
     {"Digamma", SameShape, nullptr, kMap},

@@ -2,17 +2,13 @@
 
 #include "absl/algorithm/container.h"
 #include "ops/movement.h"
+#include "ops/traits.h"
 
 namespace graphrw::ops {
 namespace {
 
 // TensorFlow holds these sizes in 32 bits, which also keeps their products from overflowing here.
 constexpr int64_t kLargestSize = INT32_MAX;
-
-bool IsChannelsFirst(const ShapeContext& c) {
-  const absl::string_view format = c.attr("data_format").as_string();
-  return format == "NCHW" || format == "NCDHW";
-}
 
 // The items of a list with `per_axis` for each axis, without the batch's and the channels', which
 // must be `neutral`.
@@ -21,7 +17,7 @@ std::optional<Ints> SpatialItems(ShapeContext& c, absl::Span<const int64_t> list
   if (!c.Require(std::ssize(list) == rank * per_axis, "a list attribute has the wrong length")) {
     return std::nullopt;
   }
-  const int channel_axis = IsChannelsFirst(c) ? 1 : rank - 1;
+  const int channel_axis = IsChannelsFirst(c.attr("data_format")) ? 1 : rank - 1;
   Ints items;
   for (int i = 0; i < std::ssize(list); ++i) {
     if (i / per_axis == 0 || i / per_axis == channel_axis) {
@@ -49,8 +45,7 @@ Dim OutputExtent(ShapeContext& c, const Dim& input, const Dim& taps, std::option
   // The division rounds toward zero, so a window that is a little too large gives no error.
   axis.output = (axis.input + (padding ? *padding - span : -1) + axis.stride) / axis.stride;
   c.Require(axis.output >= 0, "the window is larger than the input");
-  if (!padding)
-    axis.before = std::max<int64_t>((axis.output - 1) * axis.stride + span - axis.input, 0) / 2;
+  if (!padding) axis.before = SamePadding(axis.input, span, axis.stride) / 2;
   return axis.output;
 }
 
@@ -65,7 +60,7 @@ std::optional<Window> Window::Of(ShapeContext& c, const Shape& input, absl::Span
   const absl::string_view format = c.attr("data_format").as_string();
   const absl::string_view padding = c.attr("padding").as_string();
   const bool is_plain_format = format.empty() || format == "NHWC" || format == "NDHWC";
-  if (!is_plain_format && !IsChannelsFirst(c)) return std::nullopt;
+  if (!is_plain_format && format != "NCHW" && format != "NCDHW") return std::nullopt;
   if (padding != "SAME" && padding != "VALID" && padding != "EXPLICIT") return std::nullopt;
   if (!c.attr("padding_list").as_ints().empty()) return std::nullopt;
   const std::optional<Ints> strides = SpatialAttr(c, "strides", rank);
@@ -79,7 +74,7 @@ std::optional<Window> Window::Of(ShapeContext& c, const Shape& input, absl::Span
   Window window;
   window.input_ = input;
   window.is_same_padded_ = padding == "SAME";
-  window.channels_first_ = IsChannelsFirst(c);
+  window.channels_first_ = IsChannelsFirst(c.attr("data_format"));
   for (int i = 0; i < std::ssize(taps); ++i) {
     WindowAxis& axis = window.axes_[window.axes_.size() - taps.size() + i];
     axis = {.stride = (*strides)[i], .dilation = (*dilations)[i], .before = (*margins)[2 * i]};

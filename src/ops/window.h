@@ -12,11 +12,25 @@
 
 namespace graphrw::ops {
 
+// How much "SAME" pads an axis in all. The larger half goes at the end. `span` is the length of the
+// window, with the gaps that dilation leaves.
+inline int64_t SamePadding(int64_t input, int64_t span, int64_t stride) {
+  return std::max<int64_t>(span - (input % stride == 0 ? stride : input % stride), 0);
+}
+
 // One dimension of space.
 struct WindowAxis {
   // The input position under `tap` of the window that gives `position`; it may be in the padding.
   int64_t Source(int64_t position, int64_t tap) const {
     return position * stride - before + tap * dilation;
+  }
+
+  // The taps of that window which lie on the input are those from the first up to the end.
+  int64_t FirstTap(int64_t position) const { return TapsBefore(0, position); }
+  int64_t EndTap(int64_t position) const { return std::min(taps, TapsBefore(input, position)); }
+  int64_t TapsBefore(int64_t source, int64_t position) const {
+    const int64_t distance = std::max<int64_t>(source - Source(position, 0), 0);
+    return dilation == 1 ? distance : (distance + dilation - 1) / dilation;
   }
 
   int64_t input = 1;
@@ -61,18 +75,12 @@ class Window {
     const int64_t y = (position /= width.output) % height.output;
     const int64_t z = (position /= height.output) % depth.output;
     const int64_t image = position / depth.output;
-    for (int64_t i = 0; i < depth.taps; ++i) {
-      const int64_t plane = depth.Source(z, i);
-      if (plane < 0 || plane >= depth.input) continue;
-      for (int64_t j = 0; j < height.taps; ++j) {
-        const int64_t row = height.Source(y, j);
-        if (row < 0 || row >= height.input) continue;
-        const int64_t row_start =
-            ((image * depth.input + plane) * height.input + row) * width.input;
-        for (int64_t k = 0; k < width.taps; ++k) {
-          const int64_t column = width.Source(x, k);
-          if (column < 0 || column >= width.input) continue;
-          visit((i * height.taps + j) * width.taps + k, row_start + column);
+    for (int64_t i = depth.FirstTap(z); i < depth.EndTap(z); ++i) {
+      const int64_t plane = image * depth.input + depth.Source(z, i);
+      for (int64_t j = height.FirstTap(y); j < height.EndTap(y); ++j) {
+        const int64_t row_start = (plane * height.input + height.Source(y, j)) * width.input;
+        for (int64_t k = width.FirstTap(x); k < width.EndTap(x); ++k) {
+          visit((i * height.taps + j) * width.taps + k, row_start + width.Source(x, k));
         }
       }
     }

@@ -8,6 +8,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/costs.h"
+#include "ops/traits.h"
 #include "report/census.h"
 #include "report/labels.h"
 #include "support/names.h"
@@ -69,12 +71,6 @@ void ForEachNodeRun(const Module& module, absl::Span<Node* const> main_nodes,
   }
 }
 
-bool IsContraction(Op op) {
-  return op.is_registered() &&
-         (absl::StrContains(op.name(), "Conv2") || absl::StrContains(op.name(), "Conv3") ||
-          absl::StrContains(op.name(), "MatMul") || op.name() == "Einsum" || op.name() == "Conv");
-}
-
 std::vector<TargetFit::Part> Ranked(const Costs& costs) {
   std::vector<TargetFit::Part> parts;
   for (const auto& [name, cost] : costs) parts.push_back({std::string(name), cost});
@@ -121,7 +117,7 @@ std::vector<Inspection::Weight> LargestWeights(const Module& module, size_t most
 double CountFlops(const Module& module, absl::Span<Node* const> nodes) {
   double flops = 0;
   ForEachNodeRun(module, nodes, [&](const Node& node, double calls) {
-    if (IsContraction(node.op())) flops += 2 * calls * EstimateWork(node);
+    if (IsContraction(node.op()) || node.Is("Einsum")) flops += 2 * calls * EstimateWork(node);
   });
   return flops;
 }

@@ -3,9 +3,9 @@
 
 #include <vector>
 
+#include "engine/target.h"
 #include "graphrw/inspect.h"
 #include "ir/module.h"
-#include "rewrite/target.h"
 
 namespace graphrw {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "engine/observer.h"
 #include "graphrw/optimize.h"
 #include "report/labels.h"
-#include "rewrite/observer.h"
 
 namespace graphrw {
 

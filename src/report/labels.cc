@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "passes/feeds.h"
+#include "ir/tensor_name.h"
 #include "support/names.h"
 #include "support/status.h"
 

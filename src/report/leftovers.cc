@@ -6,6 +6,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "ops/purposes.h"
+#include "ops/traits.h"
 
 namespace graphrw {
 namespace {
@@ -27,33 +29,28 @@ bool IsGradient(const Node& node) {
 
 struct Kind {
   const char* what;
-  // The name of the op holds one of these.
-  std::array<absl::string_view, 3> op_parts;
+  bool (*covers)(Op op);
   bool (*condition)(const Node& node) = nullptr;
-
-  bool Covers(Op op) const {
-    if (op_parts[0].empty()) return true;
-    return op.is_registered() && absl::c_any_of(op_parts, [&](absl::string_view part) {
-             return !part.empty() && absl::StrContains(op.name(), part);
-           });
-  }
 };
 
+template <Purpose kPurpose>
+bool IsFor(Op op) {
+  return PurposeOf(op) == kPurpose;
+}
+
 constexpr std::array kKinds = {
-    Kind{"optimizer updates", {"Apply"}},
-    Kind{"gradients", {}, IsGradient},
-    Kind{"savers", {"Save", "Restore", "Checkpoints"}},
-    Kind{"summaries", {"Summary"}},
-    Kind{"variables",
-         {"Variable", "VarHandleOp"},
+    Kind{"optimizer updates", IsFor<kTraining>},
+    Kind{"gradients", [](Op) { return true; }, IsGradient},
+    Kind{"savers", IsFor<kCheckpointing>},
+    Kind{"summaries", IsFor<kSummarizing>},
+    Kind{"variables", IsFor<kHoldingVariable>,
          [](const Node& node) { return node.operand_count() == 0; }},
-    Kind{"input pipelines", {"Queue", "Iterator"}},
-    Kind{"dropout", {"Random"}, [](const Node& node) { return NameHas(node, "dropout"); }},
-    Kind{"batch norms in training mode",
-         {"FusedBatchNorm"},
+    Kind{"input pipelines", IsInputPipeline},
+    Kind{"dropout", IsRandom, [](const Node& node) { return NameHas(node, "dropout"); }},
+    Kind{"batch norms in training mode", [](Op op) { return HasTrait(op, kBatchNorm); },
          [](const Node& node) { return node.attr("is_training").as_bool() && !IsGradient(node); }},
-    Kind{"inputs that switch training on", {"Placeholder"}, SwitchesTraining},
-    Kind{"debugging checks", {"CheckNumerics", "Print"}},
+    Kind{"inputs that switch training on", IsFor<kFeeding>, SwitchesTraining},
+    Kind{"debugging checks", IsCheck, [](const Node& node) { return !node.Is("Assert"); }},
 };
 
 }  // namespace
@@ -65,7 +62,7 @@ std::vector<Inspection::Leftover> FindTrainingLeftovers(const Module& module) {
     for (const Node* node : graph->AllNodes()) {
       const auto [kinds, is_new] = kinds_by_op.try_emplace(node->op());
       for (size_t i = 0; is_new && i < kKinds.size(); ++i) {
-        if (kKinds[i].Covers(node->op())) kinds->second.push_back(i);
+        if (kKinds[i].covers(node->op())) kinds->second.push_back(i);
       }
       for (size_t i : kinds->second) {
         if (kKinds[i].condition != nullptr && !kKinds[i].condition(*node)) continue;

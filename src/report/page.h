@@ -4,10 +4,10 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "engine/rule_set.h"
 #include "graphrw/optimize.h"
 #include "ir/module.h"
 #include "report/history.h"
-#include "rewrite/rule_set.h"
 
 namespace graphrw {
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "optimize/optimizer.h"
+#include "pipeline/pipeline.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -21,16 +21,16 @@ class LastRewrite : public Observer {
 
 absl::StatusOr<FaultyRewrite> FindFaultyRewrite(
     absl::FunctionRef<absl::StatusOr<std::unique_ptr<Module>>()> load, const RuleSet& rules,
-    const CompareOptions& options) {
+    const CompareOptions& options, const std::string& initializer) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> original, load());
   FaultyRewrite suspect;
   // Where the modules differ after `count` rewrites, the last of those becomes the suspect.
   auto differs_after = [&](int64_t count) -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, load());
     LastRewrite last;
-    RETURN_IF_ERROR(
-        Optimize(*module, rules, {.observer = &last, .max_rewrites = count, .shuffle_seed = {}})
-            .status());
+    RETURN_IF_ERROR(Optimize(*module, rules,
+                             {.observer = &last, .max_rewrites = count, .initializer = initializer})
+                        .status());
     ASSIGN_OR_RETURN(const Comparison comparison, CompareModules(*original, *module, options));
     if (!comparison.same()) suspect = last.rewrite;
     return !comparison.same();

@@ -7,12 +7,12 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
+#include "eval/inputs.h"
+#include "eval/request.h"
 #include "ops/movement.h"
 #include "ops/numeric.h"
 #include "support/names.h"
 #include "support/status.h"
-#include "verify/inputs.h"
-#include "verify/request.h"
 
 namespace graphrw {
 namespace {
@@ -156,9 +156,9 @@ class Comparer {
  private:
   // An input that `actual` no longer has can no longer matter.
   absl::StatusOr<std::vector<Tensor>> RunActual(NamedTensors inputs) const {
-    if (!verify::ResolveRequest(actual_.graph, inputs, {}).ok()) {
+    if (!eval::ResolveRequest(actual_.graph, inputs, {}).ok()) {
       std::erase_if(inputs, [&](const auto& input) {
-        return !verify::ResolveRequest(actual_.graph, {input}, {}).ok();
+        return !eval::ResolveRequest(actual_.graph, {input}, {}).ok();
       });
     }
     return Evaluate(actual_, inputs, names_, options_.evaluator);

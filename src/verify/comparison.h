@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "eval/evaluator.h"
 #include "ir/module.h"
-#include "verify/evaluator.h"
 
 namespace graphrw {
 

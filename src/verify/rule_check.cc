@@ -8,13 +8,16 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "eval/inputs.h"
+#include "ir/text/parser.h"
 #include "ir/text_form.h"
+#include "language/matcher.h"
+#include "language/rule_parser.h"
 #include "ops/movement.h"
-#include "optimize/optimizer.h"
+#include "pipeline/pipeline.h"
 #include "support/names.h"
 #include "support/status.h"
 #include "verify/comparison.h"
-#include "verify/inputs.h"
 #include "verify/variations.h"
 
 namespace graphrw {
@@ -22,6 +25,7 @@ namespace {
 
 // The outputs of a small example can all be near zero by cancellation.
 constexpr double kTypicalMagnitude = 0.5;
+constexpr double kTypicalLaunchCost = 1e5;
 constexpr int64_t kMaxInputElements = 1 << 16;
 constexpr EvaluatorOptions kSmallRun = {.limits = {.max_bytes = 1 << 24, .max_work = 1 << 28},
                                         .max_calls = 2000};
@@ -74,7 +78,9 @@ class Checker {
  public:
   Checker(const RuleSet& rules, const Rule& rule, uint32_t seed)
       : rules_(rules), rule_(rule), random_(seed) {
-    any_target_.runs_public_ops = any_target_.keeps_unsupported = true;
+    any_target_.runs_public_ops = any_target_.keeps_unsupported = any_target_.runs_in_session =
+        true;
+    any_target_.launch_cost = kTypicalLaunchCost;
   }
 
   RuleCheck Run() && {
@@ -90,21 +96,40 @@ class Checker {
   }
 
  private:
+  absl::StatusOr<std::unique_ptr<Module>> Parse(absl::string_view text,
+                                                absl::string_view label = "variation") const {
+    return ParseModule(text, label,
+                       [&](absl::string_view name) { return rules_.definitions()->OpNamed(name); });
+  }
+
+  // Do the outputs of `after` fit the patterns that follow `gives`?
+  absl::Status CheckResult(const Module& after, absl::string_view gives) const {
+    const std::string query =
+        absl::StrCat("\"", after.graph.sink()->op().name(), "\"(", gives, "\n)");
+    ASSIGN_OR_RETURN(const Clause clause, ParseQuery(query, *rules_.definitions()));
+    Miss miss;
+    if (Matcher(after, Matcher::kToLook).Match(clause, *after.graph.sink(), &miss, [] {
+          return true;
+        }))
+      return absl::OkStatus();
+    return Invalid("it does not give `", gives, "`: ", miss.reason);
+  }
+
   void CheckExample(size_t index) {
     const Example& example = rule_.examples[index];
     const std::string label = absl::StrCat("example ", index + 1);
-    const absl::StatusOr<std::unique_ptr<Module>> module = ParseModule(example.text, label);
+    const absl::StatusOr<std::unique_ptr<Module>> module = Parse(example.text, label);
     if (!module.ok()) {
       check_.problem = std::string(module.status().message());
       return;
     }
     NoteShapes(**module);
     target_ = nullptr;
-    bool fired = CheckGraph(example.text, **module, /*is_example=*/true);
+    bool fired = CheckGraph(example.text, **module, &example);
     if (check_.passed() && fired != example.fires) {
       // The target may lack what the rule makes, or force its hand. That is not the rule's fault.
       target_ = &any_target_;
-      fired = CheckGraph(example.text, **module, /*is_example=*/true);
+      fired = CheckGraph(example.text, **module, &example);
     }
     targets_.push_back(target_);
     if (!check_.passed() || fired == example.fires) return;
@@ -113,13 +138,13 @@ class Checker {
   }
 
   void CheckVariations(size_t index) {
-    const absl::StatusOr<std::unique_ptr<Module>> example = ParseModule(rule_.examples[index].text);
+    const absl::StatusOr<std::unique_ptr<Module>> example = Parse(rule_.examples[index].text);
     if (!example.ok()) return;
     NoteShapes(**example);
     target_ = targets_[index];
     for (const std::string& text : verify::VariationsOf(**example)) {
-      const absl::StatusOr<std::unique_ptr<Module>> module = ParseModule(text);
-      if (module.ok()) CheckGraph(text, **module, /*is_example=*/false);
+      const absl::StatusOr<std::unique_ptr<Module>> module = Parse(text);
+      if (module.ok()) CheckGraph(text, **module, nullptr);
       if (!check_.passed()) return;
     }
   }
@@ -132,16 +157,18 @@ class Checker {
     }
   }
 
-  // `before` is `text`, parsed. Returns whether the rule fires on it.
-  bool CheckGraph(const std::string& text, const Module& before, bool is_example) {
+  // `before` is `text`, parsed, and `example` is null for a variation. Returns whether the rule
+  // fires on it.
+  bool CheckGraph(const std::string& text, const Module& before, const Example* example) {
     ++check_.graphs;
-    absl::StatusOr<std::unique_ptr<Module>> after = ParseModule(text);
+    absl::StatusOr<std::unique_ptr<Module>> after = Parse(text);
     if (!after.ok()) return false;
     const absl::StatusOr<int64_t> firings =
         ApplyRule(**after, rules_, rule_,
                   {.shuffle_seed = {}, .verify_each_rewrite = true, .target = target_});
     if (!firings.ok()) {
-      if (is_example || Runs(before)) Report(firings.status().message(), before, nullptr, {});
+      if (example != nullptr || Runs(before))
+        Report(firings.status().message(), before, nullptr, {});
       return false;
     }
     if (*firings == 0) return false;
@@ -150,6 +177,10 @@ class Checker {
     for (size_t i = 0; i < kTrials.size() && check_.passed(); ++i)
       was_compared |= Compare(before, **after, kTrials[i]);
     if (was_compared) ++check_.compared;
+    if (check_.passed() && example != nullptr && !example->gives.empty()) {
+      if (const absl::Status status = CheckResult(**after, example->gives); !status.ok())
+        Report(status.message(), before, after->get(), {});
+    }
     return true;
   }
 

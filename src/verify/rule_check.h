@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "engine/rule_set.h"
 #include "rewrite/rule.h"
-#include "rewrite/rule_set.h"
 #include "verify/results.h"
 
 namespace graphrw {

@@ -9,6 +9,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_replace.h"
+#include "ir/edits.h"
 #include "ir/text_form.h"
 #include "ops/compute.h"
 #include "ops/movement.h"
@@ -226,7 +227,7 @@ class Varier {
     Values outputs = graph.sink()->operands();
     outputs.push_back((*user)->output());
     graph.SetOperands(graph.sink(), outputs);
-    Graph::SetPinned(*user, true);
+    SetPinned(*user, true);
     Keep(PrintModule(module_));
     outputs.pop_back();
     graph.SetOperands(graph.sink(), outputs);

@@ -19,7 +19,7 @@ Model FromText(const std::string& text, const ModelOptions& options = {}) {
 
 TEST(Model, PruningSettlesTheInterfaceOnce) {
   Model model = FromText("x = f32[2]; y = Exp(x); z = Neg(y); output z", {.outputs = {"y"}});
-  EXPECT_THAT(model.outputs(), IsEmpty());
+  EXPECT_THAT(model.outputs(), ElementsAre("y"));
   EXPECT_EQ(CountOps(model.module(), "Neg"), 1);
   ASSERT_OK(model.Prune());
   ASSERT_OK(model.Prune());
@@ -127,6 +127,30 @@ TEST(Explain, SaysWhyNothingWasTried) {
   EXPECT_ERROR(Explain(model, rules, {.rule = "drop-pass-through"}), "is not enabled");
   EXPECT_ERROR(Explain(model, rules, {.node = "strey"}), "did you mean 'stray'");
   EXPECT_ERROR(Explain(model, rules, {.node = "stray"}), "do not need 'stray'");
+}
+
+TEST(Model, QueriesAndFailuresLeaveItAsItWas) {
+  Model model = FromText("x = f32[2]; y = Erfinv(Neg(Neg(x))); unread = Sin(x); output y");
+  const std::string before = PrintModule(model.module());
+  const Rules rules = Rules::Load().value();
+  EXPECT_OK(Inspect(model, &rules));
+  EXPECT_OK(Explain(model, rules, {.rule = "cancel-involution"}));
+  EXPECT_OK(RandomInputs(model));
+  EXPECT_ERROR(Optimize(model, Rules::Load({.target = "opencv"}).value()), "cannot be lowered");
+  EXPECT_EQ(PrintModule(model.module()), before);
+
+  Model copy = model.Clone();
+  ASSERT_OK(Optimize(copy, rules));
+  EXPECT_EQ(CountOps(copy.module(), "Neg"), 0);
+  EXPECT_EQ(PrintModule(model.module()), before);
+}
+
+TEST(Model, IsWrittenInTheFormatThatIsAskedForUnlessMalformed) {
+  Model model = FromText("i = i32[2]; y = Exp(f32[2]); output y, i");
+  EXPECT_THAT(model.ToBytes(Format::kTextGraph).value(), testing::HasSubstr("op: \"Exp\""));
+  Graph& graph = model.module().graph;
+  Graph::SetOperand(NodeNamed(graph, "y"), 0, NodeNamed(graph, "i")->output());
+  EXPECT_ERROR(model.ToBytes(), "'i', is i32, but Exp takes f32");
 }
 
 }  // namespace

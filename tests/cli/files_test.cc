@@ -12,7 +12,7 @@ using testing::HasSubstr;
 class Files : public Shell {
  protected:
   Files() {
-    const std::string data = std::filesystem::absolute("tests/io/data");
+    const std::string data = std::filesystem::absolute("tests/formats/data");
     Output("cp -r " + data + "/{checkpoint,vocabulary,counter} .");
   }
   // Can this process mount, in a namespace of its own?

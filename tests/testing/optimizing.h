@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "optimize/optimizer.h"
-#include "passes/interface.h"
+#include "model/interface.h"
+#include "pipeline/pipeline.h"
 #include "testing/modules.h"
 
 namespace graphrw {
@@ -22,7 +22,7 @@ inline std::unique_ptr<Module> Optimized(absl::string_view text, const RuleSet& 
                                          std::optional<uint32_t> shuffle_seed = std::nullopt) {
   std::unique_ptr<Module> module = Parse(text);
   absl::Status status = SelectInterface(*module).status();
-  const OptimizerOptions options = {.shuffle_seed = shuffle_seed, .verify_each_rewrite = true};
+  const PipelineOptions options = {.shuffle_seed = shuffle_seed, .verify_each_rewrite = true};
   if (status.ok()) status = Optimize(*module, rules, options).status();
   if (!status.ok()) throw std::runtime_error(MessageOf(status));
   return module;

@@ -6,11 +6,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "eval/inputs.h"
 #include "ops/compute.h"
-#include "optimize/optimizer.h"
+#include "pipeline/pipeline.h"
 #include "testing/modules.h"
 #include "verify/bisection.h"
-#include "verify/inputs.h"
 
 namespace graphrw {
 namespace {

@@ -1,4 +1,4 @@
-#include "verify/evaluator.h"
+#include "eval/evaluator.h"
 
 #include <string>
 

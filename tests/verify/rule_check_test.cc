@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "optimize/optimizer.h"
+#include "pipeline/pipeline.h"
 #include "testing/modules.h"
 
 namespace graphrw {

@@ -2,18 +2,20 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "graphrw/ir/node.h"
-#include "graphrw/support/arena.h"
 
 namespace graphrw {
 
+class Arena;
+
 // Owns its nodes and makes every change to them. An edit costs O(1) for each edge that it moves.
-// These edits keep the use lists right and nothing else: optimizations go through a Rewriter.
+// These edits keep the use lists right and nothing else: a rule makes its changes through an Edit.
 class Graph {
  public:
   Graph();
@@ -60,12 +62,10 @@ class Graph {
   static void SetAttrs(Node* node, Attrs attrs);
   // The new op must take the same operands and give the same outputs.
   static void SetOp(Node* node, Op op, Attrs attrs);
-  static void SetPinned(Node* node, bool pinned) { node->is_pinned_ = pinned; }
+
   void SetName(Node* node, absl::string_view name, Naming naming = Naming::kExact);
-  void SetDevice(Node* node, absl::string_view device) { node->device_ = arena_.Copy(device); }
-  void SetExtraFields(Node* node, absl::string_view fields) {
-    node->extra_fields_ = arena_.Copy(fields);
-  }
+  void SetDevice(Node* node, absl::string_view device);
+  void SetExtraFields(Node* node, absl::string_view fields);
   // As SetName and SetDevice from another node of this graph, without copying the text.
   static void ShareName(Node* node, const Node& source, Naming naming);
   static void ShareDevice(Node* node, const Node& source) { node->device_ = source.device_; }
@@ -81,7 +81,7 @@ class Graph {
  private:
   static void DropEdges(Node* node);
 
-  Arena arena_;
+  const std::unique_ptr<Arena> arena_;
   std::vector<Node*> nodes_;     // By id, the sink and erased nodes included.
   std::vector<bool> is_erased_;  // As the nodes say, but read without touching them.
   // By id, that of the node which AssignNames last found to have the name.

@@ -83,6 +83,8 @@ class Module {
   std::vector<Gradient> gradients;
   std::string extra_fields;          // Of the GraphDef, encoded.
   std::string extra_library_fields;  // Of its FunctionDefLibrary, encoded.
+  // Keeps alive the declarations of the declared ops that its nodes have.
+  std::vector<std::shared_ptr<const void>> declarations;
 
  private:
   std::vector<std::unique_ptr<Function>> functions_;

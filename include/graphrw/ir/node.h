@@ -158,8 +158,9 @@ class Node {
   UseList control_successors() const {
     return token_ != nullptr ? token_->uses() : UseList(nullptr);
   }
+  bool is_constant() const { return constant_ != nullptr; }
   // Has it neither a reader nor a control successor?
-  bool is_unused() const;
+  bool is_unused() const { return use_count_ == 0; }
 
   // Calls `visit(Node*)` for the node at the other end of each edge into this one, or out of it.
   template <typename Visitor>
@@ -183,10 +184,7 @@ class Node {
   bool is_pure() const;
 
   // Is it a NextIteration, whose edges lead back to the top of a TensorFlow 1 loop?
-  bool closes_loop() const {
-    return op_.role() == Op::kControlFlow && (Is("NextIteration") || Is("RefNextIteration"));
-  }
-
+  bool closes_loop() const { return op_.flow() == Flow::kNextIteration; }
   // Is it part of the interface: fed, fetched or run by name, or a parameter of a function? Such
   // a node stays even where it is unused, and whatever replaces it has its name and its ports.
   bool is_pinned() const { return is_pinned_; }
@@ -197,6 +195,7 @@ class Node {
   friend class Graph;
   friend class Use;
   friend class Value;
+  friend struct Pins;
 
   Op op_;
   Use* operands_ = nullptr;
@@ -208,6 +207,7 @@ class Node {
   int32_t operand_count_ = 0;
   int32_t output_count_ = 0;
   int32_t control_count_ = 0;
+  int32_t use_count_ = 0;  // Of all its outputs, and of its token.
   Naming naming_ = Naming::kDerived;
   bool is_understood_ = false;
   bool is_pinned_ = false;

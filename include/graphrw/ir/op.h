@@ -13,6 +13,9 @@
 #include "graphrw/ir/dtype.h"
 
 namespace graphrw {
+namespace ops {
+struct OpDefinition;
+}
 
 // The most outputs that a node may have.
 inline constexpr int kMaxOutputs = 1 << 20;
@@ -39,6 +42,18 @@ struct AttrSignature {
   bool Accepts(const AttrValue& value) const;
 };
 
+// The control flow ops of TensorFlow 1. A `Ref` form, such as RefSwitch, counts as its plain one.
+enum class Flow : uint8_t {
+  kNone,
+  kSwitch,
+  kMerge,
+  kEnter,
+  kExit,
+  kNextIteration,
+  kLoopCond,
+  kControlTrigger
+};
+
 // A handle to an interned op name. The op may be one that TensorFlow does not register, such as a
 // custom op or the name of a function; it then has no signature.
 class Op {
@@ -52,6 +67,20 @@ class Op {
     kControlFlow,  // Switch, Merge, Enter, Exit, NextIteration, LoopCond, ControlTrigger.
   };
 
+  // What is known of an op. It outlives every handle to it.
+  struct Entry {
+    std::string name;
+    uint32_t index = 0;
+    Role role = kUnregistered;
+    Flow flow = Flow::kNone;
+    bool is_internal = false;
+    const ops::OpDefinition* declaration = nullptr;
+    std::vector<ArgSignature> inputs;
+    std::vector<ArgSignature> outputs;
+    std::vector<AttrSignature> attrs;
+  };
+
+  explicit Op(const Entry* entry) : entry_(entry) {}
   // Takes a lock and a hash lookup, so keep the result where it matters.
   static Op Named(absl::string_view name);
   // Of every op that has a signature.
@@ -70,6 +99,11 @@ class Op {
   bool is_registered() const { return role() != kUnregistered; }
   // Is it one of graphrw's own composites, which TensorFlow does not have?
   bool is_internal() const { return entry_->is_internal; }
+  // Is it one that TensorFlow's Python API does not offer, such as `_FusedConv2D`?
+  bool is_private() const { return entry_->name.starts_with('_'); }
+  // Non-null where a rule file or a target file declares it.
+  const ops::OpDefinition* declaration() const { return entry_->declaration; }
+  Flow flow() const { return entry_->flow; }
 
   absl::Span<const ArgSignature> inputs() const { return entry_->inputs; }
   absl::Span<const ArgSignature> outputs() const { return entry_->outputs; }
@@ -90,17 +124,6 @@ class Op {
   absl::StatusOr<Attrs> AttrsFor(absl::Span<const DType> operands, const Attrs& attrs) const;
 
  private:
-  struct Entry {
-    std::string name;
-    uint32_t index = 0;
-    Role role = kUnregistered;
-    bool is_internal = false;
-    std::vector<ArgSignature> inputs;
-    std::vector<ArgSignature> outputs;
-    std::vector<AttrSignature> attrs;
-  };
-
-  explicit Op(const Entry* entry) : entry_(entry) {}
   static void ReadSignature(Entry& entry);
   absl::StatusOr<DTypes> TypesOf(absl::Span<const ArgSignature> args, const Attrs& attrs) const;
 

@@ -11,21 +11,10 @@
 
 namespace graphrw {
 
-class Lexer;
-
 // A verified module in which every name is exact. Shapes are not inferred. An error starts with
 // "`file`:line:column".
 absl::StatusOr<std::unique_ptr<Module>> ParseModule(absl::string_view text,
                                                     absl::string_view file = "<text>");
-
-// One attribute value, such as `2`, `"SAME"`, `f32`, `[1,2]` or `f32[2]{1,2}`. It takes its kind
-// from `signature`, or where that is null from its spelling.
-absl::StatusOr<AttrValue> ParseAttrValue(Lexer& lexer, const AttrSignature* signature);
-// `{name = value, ...}`, for a node of `op`.
-absl::StatusOr<Attrs> ParseAttrs(Lexer& lexer, Op op);
-// One element or nested lists of them, such as `false` or `[[1,2],[3,4]]`. Where `dtype` is
-// kUnknown it follows from the elements: i32, f32, bool or string.
-absl::StatusOr<Tensor> ParseNestedList(Lexer& lexer, DType dtype);
 
 struct PrintOptions {
   // Shows `...` for the elements of a large tensor. Such text does not parse.
@@ -42,7 +31,7 @@ void PrintModule(const Module& module, const PrintOptions& options,
 
 // One line, without its end: `y = Conv2D(x, w) {padding = "SAME", strides = [1,1,1,1]}`.
 std::string PrintNode(const Node& node, const PrintOptions& options = {});
-// As ParseAttrValue reads it with the same `signature`.
+// With a `signature`, it leaves out what follows from that, as it does in a node.
 std::string PrintAttrValue(const AttrValue& value, const AttrSignature* signature = nullptr,
                            const PrintOptions& options = {});
 

@@ -19,6 +19,8 @@ struct RuleBody;
 struct Example {
   std::string text;
   bool fires = true;
+  // A pattern for each output of the rewritten graph, with commas between; or empty.
+  std::string gives = {};
 };
 
 struct Rule {

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "ir/text/literals.h"
+#include "ir/text/parser.h"
 #include "support/names.h"
 #include "support/status.h"
 

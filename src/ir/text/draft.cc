@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "ir/calls.h"
+#include "ir/edits.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -44,7 +45,7 @@ class GraphBuilder {
       output.is_control |= !output.port && NodeOf(output)->output_count() == 0;
     }
     RETURN_IF_ERROR(Connect(graph_.sink(), draft_.outputs));
-    for (const Reference& reference : draft_.pinned) Graph::SetPinned(NodeOf(reference), true);
+    for (const Reference& reference : draft_.pinned) SetPinned(NodeOf(reference), true);
     if (draft_.function == nullptr) {
       PinInterface();
     } else if (!draft_.declares_results) {
@@ -177,12 +178,12 @@ class GraphBuilder {
   void PinInterface() {
     if (draft_.outputs.empty()) return;
     graph_.sink()->ForEachPredecessor([&](Node* node) {
-      Graph::SetPinned(node, true);
+      SetPinned(node, true);
       // A name that does not depend on the op lets two texts be compared.
       if (node->naming() != Naming::kExact) graph_.SetName(node, "output", Naming::kPreferred);
     });
     for (const DraftNode& node : draft_.nodes) {
-      if (node.op.role() == Op::kInput) Graph::SetPinned(node.built, true);
+      if (node.op.role() == Op::kInput) SetPinned(node.built, true);
     }
   }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ir/text_form.h"
+#include "ir/text/parser.h"
 #include "support/lexer.h"
 
 namespace graphrw::text {

@@ -1,4 +1,6 @@
 // Statements and expressions.
+#include "ir/text/parser.h"
+
 #include <limits>
 #include <utility>
 
@@ -20,7 +22,9 @@ constexpr int64_t kMostRandomElements = 1 << 24;
 
 class Parser {
  public:
-  Parser(absl::string_view file, absl::string_view source) : lexer_(file, source) {}
+  Parser(absl::string_view file, absl::string_view source,
+         absl::FunctionRef<Op(absl::string_view)> find_op)
+      : lexer_(file, source), find_op_(find_op) {}
 
   absl::StatusOr<std::unique_ptr<Module>> Parse() && {
     RETURN_IF_ERROR(ParseHeader());
@@ -293,7 +297,7 @@ class Parser {
       return AddConstant(draft, start, ParseRandomTensor(name == "positive"));
     }
     if (!lexer_.Accept("(")) return Reference{.at = start, .name = std::move(name)};
-    return ParseNode(draft, {start, Op::Named(name)});
+    return ParseNode(draft, {start, find_op_(name)});
   }
 
   // What follows `Op(`.
@@ -340,6 +344,7 @@ class Parser {
   }
 
   Lexer lexer_;
+  const absl::FunctionRef<Op(absl::string_view)> find_op_;
   std::unique_ptr<Module> module_ = std::make_unique<Module>();
   std::deque<Draft> drafts_;  // The functions, then the main graph.
   uint32_t seed_ = 0;
@@ -351,7 +356,13 @@ class Parser {
 
 absl::StatusOr<std::unique_ptr<Module>> ParseModule(absl::string_view text,
                                                     absl::string_view file) {
-  return text::Parser(file, text).Parse();
+  return ParseModule(text, file, Op::Named);
+}
+
+absl::StatusOr<std::unique_ptr<Module>> ParseModule(
+    absl::string_view text, absl::string_view file,
+    absl::FunctionRef<Op(absl::string_view)> find_op) {
+  return text::Parser(file, text, find_op).Parse();
 }
 
 }  // namespace graphrw

@@ -37,10 +37,13 @@ std::string PrintExtra(absl::string_view keyword, absl::string_view fields) {
   return fields.empty() ? "" : absl::StrCat(keyword, " ", PrintBytes(fields));
 }
 
+// Whoever reads the text may lack the file that declares an op.
+bool IsKnownToReaders(Op op) { return op.is_registered() && op.declaration() == nullptr; }
+
 // Leaves out the attributes that the parser puts back, and marks those that it would wrongly add.
 std::string PrintNodeAttrs(const Node& node, const PrintOptions& options) {
   const Op op = node.op();
-  if (!op.is_registered()) return PrintAttrList(node.attrs(), op, options);
+  if (!IsKnownToReaders(op)) return PrintAttrList(node.attrs(), Op::Named(op.name()), options);
   auto follows_from_operands = [&](const Attr& attr) {
     return (attr.name == "dtype" && node.Is("Const")) ||
            absl::c_any_of(op.inputs(), [&](const ArgSignature& arg) {
@@ -192,7 +195,7 @@ std::string PrintNode(const Node& node, const PrintOptions& options) {
     absl::StrAppend(&line, text::PrintName(node.op().name()), "(", text::PrintInputs(node), ")",
                     text::PrintNodeAttrs(node, options));
   }
-  if (!node.op().is_registered()) {
+  if (!text::IsKnownToReaders(node.op())) {
     absl::StrAppend(&line, " -> (", text::PrintOutputs(node, false), ")");
   }
   if (!node.device().empty()) absl::StrAppend(&line, " @", text::PrintString(node.device()));

@@ -1,0 +1,38 @@
+// Seeded inputs for a module.
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "eval/evaluator.h"
+#include "ir/module.h"
+
+namespace graphrw {
+
+struct InputOptions {
+  uint32_t seed = 0;
+  // What an unknown first dimension becomes, and what any other unknown dimension does.
+  int64_t batch_size = 1;
+  int64_t other_size = 32;
+  int unknown_rank = 0;
+  // Floats lie in [-scale, scale], or else in [0, scale]; or [0, 255] where they are then scaled as
+  // pixels are.
+  double scale = 1;
+  bool positive = false;
+};
+
+// Uniform in [low, high). Integers are rounded down, and strings spell such integers.
+absl::StatusOr<Tensor> RandomTensor(DType dtype, const Ints& shape, double low, double high,
+                                    std::mt19937& random);
+
+// `given`, and a tensor for each other Placeholder that `outputs` need. Integers are below the
+// size of any table that they index, 0 or 1 where they are cast like a mask, and else digits; bytes
+// take any value. It fails for a type that has no random values, such as a resource.
+absl::StatusOr<NamedTensors> MakeInputs(const Module& module, absl::Span<const std::string> outputs,
+                                        const NamedTensors& given = {},
+                                        const InputOptions& options = {});
+
+}  // namespace graphrw

@@ -1,0 +1,88 @@
+// Transposes, by Eigen's shuffle. They have a file of their own since that is slow to compile.
+#include <array>
+#include <unsupported/Eigen/CXX11/Tensor>
+
+#include "absl/algorithm/container.h"
+#include "ops/movement.h"
+
+namespace graphrw::ops {
+namespace {
+
+// Eigen needs the rank when it is compiled.
+constexpr int kRank = 5;
+
+// A transpose in the fewest axes: without those of length 1, and with neighbours that stay together
+// joined.
+struct Shuffle {
+  Shuffle(Ints shape, const Ints& permutation) : extents(std::move(shape)), order(permutation) {
+    for (int i = static_cast<int>(order.size()) - 1; i >= 0; --i) {
+      if (extents[order[i]] == 1) Remove(i);
+    }
+    for (int i = static_cast<int>(order.size()) - 1; i > 0; --i) {
+      if (order[i] != order[i - 1] + 1) continue;
+      extents[order[i - 1]] *= extents[order[i]];
+      Remove(i);
+    }
+  }
+
+  void Remove(int place) {
+    const int64_t axis = order[place];
+    extents.erase(extents.begin() + axis);
+    order.erase(order.begin() + place);
+    for (int64_t& other : order) other -= other > axis ? 1 : 0;
+  }
+
+  template <typename Unit>
+  void Apply(const void* source, void* out) const {
+    std::array<int64_t, kRank> from = {}, to = {}, axes = {};
+    const int spare = kRank - static_cast<int>(order.size());
+    for (int i = 0; i < kRank; ++i) {
+      from[i] = i < spare ? 1 : extents[i - spare];
+      axes[i] = i < spare ? i : order[i - spare] + spare;
+    }
+    for (int i = 0; i < kRank; ++i) to[i] = from[axes[i]];
+    using Array = Eigen::Tensor<Unit, kRank, Eigen::RowMajor>;
+    Eigen::TensorMap<Array>(static_cast<Unit*>(out), to) =
+        Eigen::TensorMap<const Array>(static_cast<const Unit*>(source), from).shuffle(axes);
+  }
+
+  Ints extents;
+  Ints order;
+};
+
+}  // namespace
+
+Tensor Transposed(const Tensor& tensor, absl::Span<const int64_t> permutation) {
+  Ints shape;
+  for (int64_t axis : permutation) shape.push_back(tensor.shape()[axis]);
+  if (tensor.size() == 0 || tensor.stored_size() == 1) return tensor.Reshaped(std::move(shape));
+
+  // An element moves as a short row of words or of bytes.
+  const size_t width = ElementSize(tensor.dtype());
+  const size_t unit = width % sizeof(uint32_t) == 0 ? sizeof(uint32_t) : 1;
+  Ints extents = tensor.shape();
+  Ints order(permutation.begin(), permutation.end());
+  extents.push_back(static_cast<int64_t>(width / unit));
+  order.push_back(tensor.rank());
+  const Shuffle shuffle(extents, order);
+  if (shuffle.order.size() <= 1) return tensor.Reshaped(std::move(shape));
+
+  if (shuffle.order.size() > kRank) {
+    // Bring one axis to its place, and then the rest.
+    Ints step(permutation.size());
+    absl::c_iota(step, 0);
+    auto* place = absl::c_mismatch(step, permutation).first;
+    auto* axis = absl::c_find(step, permutation[*place]);
+    std::rotate(place, axis, axis + 1);
+    Ints rest;
+    for (int64_t wanted : permutation) rest.push_back(absl::c_find(step, wanted) - step.begin());
+    return Transposed(Transposed(tensor, step), rest);
+  }
+  const Tensor source = Aligned(tensor);
+  Tensor result = Tensor::Uninitialized(tensor.dtype(), std::move(shape));
+  (shuffle.*(unit == 1 ? &Shuffle::Apply<uint8_t> : &Shuffle::Apply<uint32_t>))(
+      BytesOf(source), result.mutable_data());
+  return result;
+}
+
+}  // namespace graphrw::ops
