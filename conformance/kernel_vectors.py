@@ -33,11 +33,11 @@ def is_computed(binary: Path, case: OpCase, folder: Path) -> bool:
 
 def main(binary: Path, output: Path) -> None:
     by_op: dict[str, list[tuple[OpCase, list[np.ndarray]]]] = defaultdict(list)
-        draw = Draw(0)
+    draw = Draw(0)
     rare = [case for _ in range(60) for case in eight_bits(draw)]
     for case in draw_cases(seed=0, rounds=20) + rare:
         if isinstance(case.expected, list):
-by_op[case.op].append((case, case.expected))
+            by_op[case.op].append((case, case.expected))
     graph = empty_graph()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
