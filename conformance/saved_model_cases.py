@@ -284,6 +284,49 @@ def narrow_types(path: Path) -> None:
     save(module, path, serving_default=serve)
 
 
+def endpoints(path: Path) -> None:
+    """Functions that only Python's loader offers. `decode` has a variable to itself, and `train` writes one."""
+    module = tf.Module()
+    module.weights, module.decoder = tf.Variable([[1.0, 2.0], [3.0, 4.0]]), tf.Module()
+    module.decoder.weights = tf.Variable([[0.5], [2.0]])
+    rows = tf.TensorSpec([None, 2], tf.float32, "x")
+
+    def apply(x: tf.Tensor, training: bool = False) -> Tensors:
+        y = tf.tanh(tf.reshape(x, [-1, 2]) @ module.weights)
+        return {"y": tf.nn.dropout(y, 0.5) if training else y}
+
+    module.__call__ = tf.function(apply)
+    for training in (False, True):
+        module.__call__.get_concrete_function(rows, training)
+    module.serve = tf.function(lambda x: [apply(x)["y"]], input_signature=[rows])
+    module.decoder.decode = tf.function(lambda x: (x @ module.decoder.weights, None), input_signature=[rows])
+    module.train = tf.function(lambda x: module.weights.assign_sub(x[:2]), input_signature=[rows])
+    signatures = {name: tf.function(apply).get_concrete_function(rows) for name in ("serving_default", "same")}
+    tf.saved_model.save(module, str(path), signatures)
+
+
+def large_weights(path: Path) -> None:
+    """They go into variables/, from a loop too. The last is also written."""
+    module = tf.Module()
+    module.all = [tf.Variable(tf.random.stateless_normal([600, 600], [i, 0]) / 30) for i in range(3)]
+
+    def serve(x: tf.Tensor) -> Tensors:
+        rows = tf.tile(x[None], [1, 300]) @ module.all[0]
+        (rows,) = tf.while_loop(lambda _: True, lambda y: (y @ module.all[1],), (rows,), maximum_iterations=2)
+        return {"y": tf.round(rows[0, :2] * 8) + module.all[2].assign_add(tf.fill([600, 600], x[0]))[0, :2]}
+
+    save(module, path, serving_default=serve)
+
+
+def large_weights_in_a_session(path: Path) -> None:
+    with tf1.Session(graph=tf.Graph()) as session:
+        x = tf1.placeholder(tf.float32, [2])
+        table = tf1.Variable(np.arange(600_000, dtype="float32").reshape(-1, 2), use_resource=False)
+        y = tf.gather(table, tf.cast(tf.abs(x) * 1000, tf.int32))
+        session.run(table.initializer)
+        save_session(session, path, {"serving_default": ({"x": x}, {"y": y})})
+
+
 MODELS: list[Callable[[Path], None]] = [
     counter,
     vocabulary,
@@ -301,6 +344,9 @@ MODELS: list[Callable[[Path], None]] = [
     wished_devices,
     compiled_functions,
     narrow_types,
+    endpoints,
+    large_weights,
+    large_weights_in_a_session,
 ]
 
 if __name__ == "__main__":

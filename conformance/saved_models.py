@@ -20,13 +20,15 @@ FREEZES = {
     "wished_devices",
     "compiled_functions",
     "narrow_types",
+    "endpoints",
+    "large_weights_in_a_session",
 }
 # A session's loader leaves the original's tables empty, so Python's loader is the oracle for both.
 ONLY_PYTHON_RUNS = {"initializers_without_main_op", "anonymous_tables", "anonymous_tables_saved_again"}
 
 
 def arrays(outputs: Any) -> list[np.ndarray]:
-    return [np.asarray(part) for part in tf.nest.flatten(outputs, expand_composites=True)]
+    return [np.asarray(part) for part in tf.nest.flatten(outputs, expand_composites=True) if part is not None]
 
 
 def tensor_names(info: tf1.TensorInfo) -> list[str] | str:
@@ -42,7 +44,7 @@ def call_in_session(path: Path) -> Results:
         return {
             (name, index): session.run(
                 {key: tensor_names(info) for key, info in signature.outputs.items()},
-                {signature.inputs["x"].name: x},
+                {signature.inputs["x"].name: x[None] if len(signature.inputs["x"].tensor_shape.dim) == 2 else x},
             )
             for index, x in enumerate(CALLS)
             for name, signature in sorted(signatures.items())
@@ -52,11 +54,15 @@ def call_in_session(path: Path) -> Results:
 
 def call_in_python(path: Path) -> Results:
     model = tf.saved_model.load(str(path))
-    return {
-        (name, index): model.signatures[name](x=tf.constant(x))
+    has_endpoints = hasattr(model, "serve")
+    results: Results = {
+        (name, index): model.signatures[name](x=tf.constant(x[None] if has_endpoints else x))
         for index, x in enumerate(CALLS)
         for name in sorted(model.signatures)
     }
+    if has_endpoints:
+        results["endpoints", 0] = model(CALLS), model(CALLS, False), model.serve(CALLS), model.decoder.decode(CALLS)
+    return results
 
 
 def assert_same(expected: Results, actual: Results) -> None:

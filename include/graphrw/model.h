@@ -19,6 +19,9 @@ struct ModelOptions {
   bool ChoosesAPart() const {
     return !inputs.empty() || !outputs.empty() || !shapes.empty() || !constants.empty();
   }
+  bool Edits() const {
+    return clears_devices || strips_checks || exposes_state || !renames.empty();
+  }
 
   // What will be fed. The graph is cut at each, even at a Const. Other placeholders stay inputs.
   std::vector<std::string> inputs = {};
@@ -33,10 +36,23 @@ struct ModelOptions {
 
   // The signature of a SavedModel. By default `serving_default`, or else its only one.
   std::string signature = {};
-  // Where no signature is named, keep them all. Only a SavedModel can be saved with several.
+  // Where no signature is named, keep them all, and the other functions that Python can call. Only
+  // a SavedModel can be saved with several.
   bool all_signatures = false;
   // Which graph of a SavedModel. By default its only one, or else the one tagged `serve`.
   std::vector<std::string> tags = {};
+  // The prefix of a checkpoint that gives the variables their values, as in `freeze_graph`.
+  std::string checkpoint = {};
+
+  // The rest change the model on purpose, as Prune settles its inputs and outputs.
+  // Removes every device and colocation.
+  bool clears_devices = false;
+  // Removes assertions, CheckNumerics, prints and summaries.
+  bool strips_checks = false;
+  // Turns each variable `v` that is written into an input `v` and an output `v_next`.
+  bool exposes_state = false;
+  // Old and new names of inputs and outputs. The other options use the old names.
+  std::vector<std::pair<std::string, std::string>> renames = {};
 };
 
 // A graph, its functions and, for a SavedModel, its signatures and assets.

@@ -17,6 +17,7 @@
 #include "model/scramble.h"
 #include "ops/inference.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/resolving.h"
 #include "report/census.h"
 #include "report/costs.h"
 #include "report/dot.h"
@@ -28,12 +29,6 @@ namespace graphrw {
 namespace {
 
 constexpr size_t kWeightsListed = 10;
-constexpr std::array kResolvingRules = {"drop-pass-through", "fold-constants", "inline-call",
-                                        "take-known-branch"};
-
-// It runs anything, and keeps no function for a consumer's sake.
-constexpr const char* kResolvingTarget =
-    "target any\nset runs_public_ops = true\nset keeps_unsupported = true";
 
 // Describes the tensors of a pruned graph's interface by their names.
 class InterfaceTensors {
@@ -90,19 +85,6 @@ bool HasNoOutputs(const Model& model) {
          EvidentOutputs(model.module()).empty();
 }
 
-// Shapes are lost at a function that has several callers, and at a branch whose sides differ. This
-// inlines calls and takes known branches, with none of the rules that change the work.
-absl::Status ResolveCalls(Module& module) {
-  if (module.functions().empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const RuleSet all, LoadRules({.target = Source{"<inspect>", kResolvingTarget}}));
-  RuleSetOptions options = {.target = Source{"<inspect>", kResolvingTarget}};
-  for (const Rule& rule : all.rules()) {
-    if (!absl::c_linear_search(kResolvingRules, rule.name)) options.disable.push_back(rule.name);
-  }
-  ASSIGN_OR_RETURN(const RuleSet resolving, LoadRules(std::move(options)));
-  return Optimize(module, resolving).status();
-}
-
 }  // namespace
 
 void InferShapes(Model& model) { InferAllShapes(ModuleOf(model)); }
@@ -136,6 +118,7 @@ absl::StatusOr<Inspection> Inspect(const Model& model, const Rules* rules) {
   }
   inspection.outputs = tensors.Describe(copy.outputs());
   for (const Signature& signature : Internals::Of(copy).stored.signatures) {
+    if (signature.is_endpoint) continue;
     inspection.signatures.push_back(
         {signature.name, tensors.Describe(signature.inputs), tensors.Describe(signature.outputs)});
   }
@@ -152,6 +135,7 @@ absl::StatusOr<Inspection> Inspect(const Model& model, const Rules* rules) {
 absl::StatusOr<std::vector<Match>> FindMatches(const Model& model, const Rules& rules,
                                                absl::string_view pattern) {
   const std::unique_ptr<Module> module = CloneModule(model.module());
+  RETURN_IF_ERROR(InlineCalls(*module));
   InferAllShapes(*module);
   ASSIGN_OR_RETURN(const std::vector<Occurrence> occurrences,
                    FindOccurrences(*module, Internals::Of(rules), pattern));
@@ -188,8 +172,9 @@ absl::StatusOr<Scrambling> Scramble(Model& model, uint64_t seed) {
     return state.Blame(Unsupported("the file ", Quoted(path),
                                    " cannot be scrambled, and would be given away with the model"));
   }
-  // These are the default values of inputs.
+  // These hold the default values of inputs and of Python arguments.
   for (Signature& signature : state.stored.signatures) signature.extra_fields.clear();
+  state.stored.python = nullptr;
   ASSIGN_OR_RETURN(const RuleSet rules, LoadRules());
   return state.Blame(ScrambleWeights(ModuleOf(model), seed, rules.NumbersInPatterns()));
 }

@@ -4,15 +4,20 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/strip.h"
 #include "api/model_state.h"
 #include "engine/rule_set.h"
 #include "graphrw/graphrw.h"
 #include "ir/clone.h"
+#include "ir/tensor_name.h"
 #include "ir/verifier.h"
 #include "language/declared_op.h"
+#include "model/interface_edits.h"
 #include "model/saving.h"
 #include "model/serving_graph.h"
+#include "model/stripping.h"
+#include "pipeline/resolving.h"
 
 namespace graphrw {
 namespace {
@@ -49,6 +54,33 @@ InterfaceOptions WantedInterface(const ModelOptions& options, const StoredModel&
   }
   absl::c_move(stored.DeclaredInputs(), std::back_inserter(wanted.inputs));
   return wanted;
+}
+
+bool NamesOnlyMainNodes(const ModelOptions& options, const Module& module) {
+  if (module.functions().empty() || !options.ChoosesAPart()) return true;
+  absl::flat_hash_set<absl::string_view> names = {""};
+  for (const Node* node : module.graph.AllNodes()) names.insert(node->name());
+  auto is_main = [&](const std::string& name) {
+    return names.contains(ParseTensorName(absl::StripPrefix(name, "^")).node);
+  };
+  auto is_for_main = [&](const auto& entry) { return is_main(entry.first); };
+  return absl::c_all_of(options.inputs, is_main) && absl::c_all_of(options.outputs, is_main) &&
+         absl::c_all_of(options.constants, is_for_main) &&
+         absl::c_all_of(options.shapes, is_for_main);
+}
+
+// Does to the model all that the options ask for.
+absl::StatusOr<Interface> Settle(const ModelOptions& options, StoredModel& stored) {
+  Module& module = *stored.module;
+  if (options.clears_devices) ClearDevices(module);
+  if (options.strips_checks) StripChecks(module);
+  if (options.exposes_state || !NamesOnlyMainNodes(options, module))
+    RETURN_IF_ERROR(InlineCalls(module));
+  UpdateSignatureInputs(options, stored);
+  ASSIGN_OR_RETURN(Interface interface, SelectInterface(module, WantedInterface(options, stored)));
+  if (options.exposes_state) RETURN_IF_ERROR(ExposeState(stored, interface));
+  if (!options.renames.empty()) RETURN_IF_ERROR(Rename(options.renames, stored, interface));
+  return interface;
 }
 
 // Gives a model without a signature what a SavedModel's loader needs.
@@ -103,8 +135,9 @@ Model::~Model() = default;
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const ModelOptions& options) {
   ReadOptions wanted = {.signature = options.signature,
-                        .main_signature_only = !options.all_signatures,
+                        .main_signature_only = !options.all_signatures || options.exposes_state,
                         .tags = options.tags,
+                        .checkpoint = options.checkpoint,
                         .inputs = options.inputs,
                         .outputs = options.outputs};
   for (const auto& constant : options.constants) wanted.kept.push_back(constant.first);
@@ -147,11 +180,8 @@ absl::Status Model::Prune() {
   if (state_->is_pruned) return absl::OkStatus();
   // Without options, it can fail only before it changes anything.
   std::optional<Model> backup;
-  if (state_->options.ChoosesAPart()) backup = Clone();
-  StoredModel& stored = state_->stored;
-  UpdateSignatureInputs(state_->options, stored);
-  absl::StatusOr<Interface> interface =
-      state_->Blame(SelectInterface(*stored.module, WantedInterface(state_->options, stored)));
+  if (state_->options.ChoosesAPart() || state_->options.Edits()) backup = Clone();
+  absl::StatusOr<Interface> interface = state_->Blame(Settle(state_->options, state_->stored));
   if (!interface.ok()) {
     if (backup) *state_ = std::move(*backup->state_);
     return interface.status();
@@ -199,7 +229,9 @@ absl::Status Model::CheckSavePath(const std::string& path) const {
 }
 
 std::vector<std::string> Model::Notes(const std::string& path) const {
-  return NotesOn(state_->stored, OutputFormat(path));
+  std::vector<std::string> notes = NotesOn(state_->stored, OutputFormat(path));
+  notes.insert(notes.end(), state_->notes.begin(), state_->notes.end());
+  return notes;
 }
 
 std::vector<std::string> Model::files() const { return state_->stored.SourcePaths(); }

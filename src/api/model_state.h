@@ -30,6 +30,7 @@ struct Model::State {
   StoredModel stored;
   WriteOptions write_options = {};  // What the target that it was optimized for needs.
 
+  std::vector<std::string> notes = {};  // What optimizing found that the user should know.
   bool is_pruned = false;
   bool is_optimized = false;
   // Before pruning, it is filled when it is first asked for.

@@ -9,6 +9,7 @@
 #include "io/files.h"
 #include "ir/clone.h"
 #include "pipeline/pipeline.h"
+#include "report/advice.h"
 #include "report/census.h"
 #include "report/explainer.h"
 #include "report/history.h"
@@ -29,6 +30,7 @@ absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer*
                                         {.observer = observer, .initializer = initializer})));
   state.write_options.expand_tensors = set.target().needs_dense_constants;
   state.is_optimized = true;
+  state.notes = AdviceOn(ModuleOf(model), state.interface.value_or(Interface()), set.target());
   auto is_initializer = [&](const Node* node) { return node->name() == initializer; };
   if (!initializer.empty() &&
       absl::c_none_of(ModuleOf(model).graph.sink()->controls(), is_initializer))

@@ -130,6 +130,22 @@ class Grammar {
                  });
     AddText(app, "--signature", "NAME", model.signature, "The signature of a SavedModel to keep");
     AddNames(app, "--tags", model.tags, "The graph of a SavedModel to read");
+    AddText(app, "--checkpoint", "PREFIX", model.checkpoint,
+            "Take the variables' values from this checkpoint");
+  }
+
+  void AddEdits(App& app) {
+    ModelOptions& model = arguments_.model;
+    app.add_flag("--clear-devices", model.clears_devices, "Remove every device and colocation");
+    app.add_flag("--strip-checks", model.strips_checks,
+                 "Remove assertions, CheckNumerics, prints and summaries");
+    app.add_flag("--expose-state", model.exposes_state,
+                 "Make each written variable v an input v and an output v_next");
+    AddFormatted(app, "--rename", "OLD=NEW", "Rename an input or an output",
+                 [&model](const std::string& text) {
+                   const auto& [old_name, name] = model.renames.emplace_back(ParseAssignment(text));
+                   return !old_name.empty() && !name.empty();
+                 });
   }
 
   CLI::Option* AddTarget(App& app, const char* help) {
@@ -194,6 +210,7 @@ class Grammar {
     AddInput(app);
     AddOutput(app, "-o,--output");
     AddModelOptions(app);
+    AddEdits(app);
     AddRuleOptions(app);
     CLI::Option* verify = app.add_flag("--verify", arguments_.verifies,
                                        "Run both models, and write nothing if they differ");
@@ -241,6 +258,7 @@ class Grammar {
     AddInput(app);
     AddOutput(app, "OUT");
     AddModelOptions(app);
+    AddEdits(app);
   }
 
   void AddMatch() {

@@ -68,7 +68,7 @@ absl::StatusOr<Model*> Commands::Load(const std::string& path) {
 
 absl::StatusOr<Model*> Commands::LoadPart(const std::string& path) {
   ASSIGN_OR_RETURN(Model* const model, Load(path));
-  if (arguments_.model.ChoosesAPart()) RETURN_IF_ERROR(model->Prune());
+  if (arguments_.model.ChoosesAPart() || arguments_.model.Edits()) RETURN_IF_ERROR(model->Prune());
   return model;
 }
 
@@ -270,6 +270,7 @@ Commands::Result Commands::Verify() {
     arguments_.model.signature.clear();
     arguments_.model.tags.clear();
   }
+  arguments_.model.checkpoint.clear();
   ASSIGN_OR_RETURN(Model* const actual, Load(arguments_.second_input));
   ASSIGN_OR_RETURN(const Comparison comparison,
                    WithProgress("running", [&] { return Compare(*expected, *actual, trial); }));

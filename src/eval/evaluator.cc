@@ -7,6 +7,7 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/cord.h"
 #include "eval/handles.h"
+#include "eval/inputs.h"
 #include "eval/request.h"
 #include "eval/schedule.h"
 #include "ir/calls.h"
@@ -60,6 +61,20 @@ absl::StatusOr<int64_t> ScalarOf(const Datum& datum) {
     return Invalid("its condition is not a scalar");
   }
   return tensor->IntAt(0);
+}
+
+absl::StatusOr<Data> Draw(const Node& node, const Datum& shape) {
+  const Tensor* sizes = std::get_if<Tensor>(&shape);
+  if (sizes == nullptr || sizes->rank() != 1 || sizes->size() > kMaxRank ||
+      !IsInteger(sizes->dtype()) || !ElementCount(sizes->ToInts())) {
+    return Invalid("its operand is not a shape");
+  }
+  // These stay below 1 in any type, also in a sum with 1.
+  constexpr double kLargest = 0.98;
+  std::mt19937 random;
+  ASSIGN_OR_RETURN(Tensor numbers,
+                   RandomTensor(node.output()->dtype(), sizes->ToInts(), 0, kLargest, random));
+  return Data{std::move(numbers)};
 }
 
 // What all the graphs of one run share.
@@ -211,6 +226,7 @@ absl::StatusOr<Data> Session::Run(const Node& node, Data operands) {
     ASSIGN_OR_RETURN(const int64_t holds, ScalarOf(operands[0]));
     return holds != 0 ? absl::StatusOr<Data>(Data()) : Invalid("the assertion failed");
   }
+  if (node.Is("RandomUniform") && options_.repeats_random_numbers) return Draw(node, operands[0]);
   if (HasKernel(node.op())) return RunKernel(node, operands);
   return handle_ops_.Run(node, operands).value_or(Unsupported("graphrw cannot run this op"));
 }

@@ -18,6 +18,9 @@ struct EvaluatorOptions {
   ComputeOptions limits = {};
   // The most calls of functions in one run, so that a loop without end is an error.
   int64_t max_calls = 2'000'000;
+  // Does RandomUniform give numbers that follow from its shape alone, and so are the same in two
+  // models?
+  bool repeats_random_numbers = false;
 };
 
 // The names of the values that the main graph's sink uses (see model/interface.h).

@@ -132,7 +132,11 @@ std::vector<std::string> StoredModel::DeclaredInputs() const {
 std::vector<std::string> StoredModel::DeclaredOutputs() const {
   std::vector<std::string> names;
   for (const Signature& signature : signatures) {
-    for (const Signature::Binding& output : signature.outputs) names.push_back(output.tensor);
+    for (const Signature::Binding& output : signature.outputs) {
+      // An endpoint may share the outputs of a signature.
+      if (!signature.is_endpoint || !absl::c_linear_search(names, output.tensor))
+        names.push_back(output.tensor);
+    }
   }
   names.insert(names.end(), initializers.begin(), initializers.end());
   return names;
@@ -184,7 +188,9 @@ absl::StatusOr<StoredModel> ReadModel(const std::string& path, const ReadOptions
   RETURN_IF_ERROR(model.status());
   model->size_on_disk += std::ssize(file->bytes());
   model->sources.push_back(file);
-  if (!model->has_loader()) model->location = graph_path;
+  if (model->has_loader()) return model;
+  model->location = graph_path;
+  if (!options.checkpoint.empty()) RETURN_IF_ERROR(AttachCheckpoint(options.checkpoint, *model));
   return model;
 }
 

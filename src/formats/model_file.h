@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,6 +20,11 @@ namespace graphrw {
 
 // "binary GraphDef", "SavedModel", ...
 absl::string_view FormatName(Format format);
+
+namespace saved {
+class ObjectGraph;
+}
+struct PythonInterface;
 
 // One way to call a SavedModel.
 struct Signature {
@@ -43,6 +49,8 @@ struct Signature {
   std::vector<Binding> outputs;
   std::string method = "tensorflow/serving/predict";
   std::string extra_fields = {};  // Of its SignatureDef, encoded.
+  // Is it a function that only Python's loader offers, such as `serve`? It has no SignatureDef.
+  bool is_endpoint = false;
 };
 
 // A file of a SavedModel, such as a vocabulary, whose path the loader feeds to the initializers.
@@ -65,6 +73,10 @@ struct StartUp {
   std::string restore_op;
   // Where there is no restore op, a loader restores these.
   std::vector<Variable> variables;
+  // Those that only an endpoint reads, of which the restore op knows nothing.
+  std::vector<Variable> added_variables;
+  std::shared_ptr<const saved::ObjectGraph> objects;  // Null unless TensorFlow 2 saved it.
+  std::shared_ptr<const CustomOps> custom_ops;
   // What a SavedModel's loader runs after restoring.
   std::vector<std::string> main_ops;
   // What fills the tables and the local variables. Python's loader runs these where there is no
@@ -106,6 +118,12 @@ struct StoredModel {
   // SavedModel, add one.
   std::vector<Signature> signatures;
   std::vector<Signature> signatures_as_read;
+  // How Python calls those. It is null unless TensorFlow 2 saved the model.
+  std::shared_ptr<const PythonInterface> python;
+  // These two are filled just before a SavedModel is written: what goes into `variables/`, by key,
+  // and the encoded fields of the MetaGraphDef that tell a loader how to restore it.
+  std::map<std::string, Tensor> checkpoint;
+  std::string loader_fields;
   // Nodes that a loader runs once, before any call: they fill tables and written variables.
   std::vector<std::string> initializers;
   // Did the input list them in a collection, where tf.Transform and sessions' users look for them?
@@ -129,6 +147,8 @@ struct ReadOptions {
   bool main_signature_only = false;
   // Which graph of a SavedModel to read. By default its only one, or else the one tagged `serve`.
   std::vector<std::string> tags = {};
+  // The checkpoint that has the values of the variables, if not the model's own.
+  std::string checkpoint = {};
   // What the caller will feed and fetch, if not what the file declares. Reading a SavedModel or a
   // checkpoint drops what these do not need, and freezes each variable that the rest never writes.
   std::vector<std::string> inputs = {};
@@ -137,8 +157,9 @@ struct ReadOptions {
   std::vector<std::string> kept = {};
 };
 
-// Reads a model as it is stored, of the options heeding only the tags and the names. The format
-// follows from the content. The module has passed the verifier. An error names `path`.
+// Reads a model as it is stored, of the options heeding only the tags, the checkpoint and the
+// names. The format follows from the content. The module has passed the verifier. An error names
+// `path`.
 absl::StatusOr<StoredModel> ReadModel(const std::string& path, const ReadOptions& options = {});
 // A graph in any of its three formats.
 absl::StatusOr<StoredModel> ParseModel(std::string bytes);

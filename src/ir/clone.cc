@@ -54,6 +54,7 @@ std::unique_ptr<Module> CloneModule(const Module& original) {
   }
   module->versions = original.versions;
   module->declarations = original.declarations;
+  module->custom_ops = original.custom_ops;
   module->gradients = original.gradients;
   module->extra_fields = original.extra_fields;
   module->extra_library_fields = original.extra_library_fields;

@@ -25,7 +25,7 @@ bool NamesAccelerator(absl::string_view part) {
   });
 }
 
-bool IsOnEveryMachine(absl::string_view part) {
+bool IsPartOfEveryMachine(absl::string_view part) {
   constexpr auto kParts = std::to_array<absl::string_view>(
       {"job:localhost", "replica:0", "task:0", "cpu", "cpu:0", "cpu:*"});
   return absl::c_linear_search(kParts, absl::AsciiStrToLower(absl::StripPrefix(part, "device:")));
@@ -33,14 +33,17 @@ bool IsOnEveryMachine(absl::string_view part) {
 
 }  // namespace
 
+bool IsOnEveryMachine(absl::string_view device) {
+  return absl::c_all_of(PartsOf(device), IsPartOfEveryMachine);
+}
+
 std::string DeviceOutsideCall(const Node& node, absl::string_view call_device) {
   if (node.device().empty() && call_device.empty()) return "";
   // An op on a handle has to run wherever its variable or table is.
   auto is_handle = [](const Use& use) { return use.value()->dtype() == DType::kResource; };
   if (absl::c_any_of(node.operand_uses(), is_handle)) return "";
   if (call_device.empty()) {
-    return absl::c_all_of(PartsOf(node.device()), IsOnEveryMachine) ? std::string(node.device())
-                                                                    : "";
+    return IsOnEveryMachine(node.device()) ? std::string(node.device()) : "";
   }
   // The call's own device exists, but an accelerator may have no kernel for this op.
   std::string device;

@@ -12,6 +12,8 @@
 
 namespace graphrw {
 
+bool IsOnEveryMachine(absl::string_view device);
+
 // The device that `node`, a node of a function, can safely demand once it is taken out of a call
 // on `call_device`.
 std::string DeviceOutsideCall(const Node& node, absl::string_view call_device);

@@ -14,6 +14,7 @@
 #include "model/bookkeeping.h"
 #include "model/freeze_restore.h"
 #include "model/freeze_variables.h"
+#include "model/idle_counters.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -227,7 +228,8 @@ bool FreezeAgain(Module& module, absl::string_view initializer_name) {
   });
   if (initializer == nullptr) return false;
   module.graph.AssignNames();  // State that has no shared name is known by that of its node.
-  if (!FreezeVariables(module, StartUpNodes({initializer}, callers))) return false;
+  const bool has_frozen = FreezeVariables(module, StartUpNodes({initializer}, callers));
+  if (!DropIdleCounters(module) && !has_frozen) return false;
   if (!HasEffects(initializer)) {
     DropControlSuccessors(initializer);
     module.graph.Erase(initializer);

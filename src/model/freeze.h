@@ -32,8 +32,9 @@ struct ModelUse {
 absl::StatusOr<Node*> Freeze(Module& module, const ModelUse& use);
 
 // Optimizing may remove the last writer of a variable, as with a branch that only trains. This
-// freezes those too, and returns whether there were any. The interface must have been selected.
-// The initializer is the node from Freeze, which is erased if it has nothing left to do.
+// freezes those too, drops idle counters, and returns whether there were any. The interface must
+// have been selected. The initializer is the node from Freeze, which is erased if it has nothing
+// left to do.
 bool FreezeAgain(Module& module, absl::string_view initializer_name);
 
 }  // namespace graphrw

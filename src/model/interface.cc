@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "ir/edits.h"
@@ -252,6 +253,10 @@ class Selector {
     std::vector<Node*> dead;
     for (Node* node : nodes) {
       if (!is_live_[node->id()]) dead.push_back(node);
+      if (!is_live_[node->id()] && node->is_constant() && node->is_unused() &&
+          options_.outputs.empty()) {
+        interface_.unread_constants.emplace_back(node->name());
+      }
       if (node->op().role() == Op::kInput) SetPinned(node, is_live_[node->id()]);
     }
     graph_.EraseAll(dead);
@@ -270,6 +275,27 @@ class Selector {
 };
 
 }  // namespace
+
+std::string NodeNameFor(absl::string_view key) {
+  std::string name(key);
+  for (char& c : name) {
+    if (!absl::ascii_isalnum(c) && !absl::StrContains("_./->", c)) c = '_';
+  }
+  const bool starts_well = !name.empty() && (absl::ascii_isalnum(name[0]) || name[0] == '.');
+  return starts_well ? name : "key" + name;
+}
+
+absl::Status GiveInterfaceName(Graph& graph, Node* node, const std::string& name) {
+  for (Node* other : graph.AllNodes()) {
+    if (other == node || other->name() != name || other->naming() != Naming::kExact) continue;
+    if (other->is_pinned())
+      return Invalid("the model already has an input or an output named ", Quoted(name));
+    Graph::ShareName(other, *other, Naming::kPreferred);
+  }
+  graph.SetName(node, name);
+  SetPinned(node, true);
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Interface> SelectInterface(Module& module, const InterfaceOptions& options) {
   return Selector(module, options).Select();

@@ -31,7 +31,15 @@ struct Interface {
   std::vector<std::string> outputs;
   // The initializers of live tables and variables, and the nodes that group them.
   std::vector<std::string> initializers;
+  // The constants that nothing read, and that went because they were not evidently outputs.
+  std::vector<std::string> unread_constants;
 };
+
+// A key may be any text, but TensorFlow refuses a node's name unless it has this form.
+std::string NodeNameFor(absl::string_view key);
+
+// Pins `node` under `name`. Another node with that name gives it up, unless it is pinned too.
+absl::Status GiveInterfaceName(Graph& graph, Node* node, const std::string& name);
 
 // The nodes that a user would fetch: those that nothing reads, apart from savers, initializers,
 // summaries, training ops and stray constants. In the graph's order.

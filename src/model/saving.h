@@ -14,7 +14,7 @@ absl::Status CheckRunsAs(const StoredModel& model, Format format);
 // In whole sentences.
 std::vector<std::string> NotesOn(const StoredModel& model, Format format);
 
-// WriteModel, after CheckRunsAs.
+// WriteModel, after CheckRunsAs. A SavedModel first gets its variables and its Python objects.
 absl::StatusOr<int64_t> SaveModel(const StoredModel& model, const std::string& path,
                                   const WriteOptions& options = {});
 

@@ -10,8 +10,10 @@
 #include "absl/strings/strip.h"
 #include "ir/tensor_name.h"
 #include "ir/traversal.h"
+#include "model/endpoints.h"
 #include "model/freeze.h"
 #include "model/interface.h"
+#include "model/sharing.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -20,12 +22,16 @@ namespace {
 
 using Binding = Signature::Binding;
 
+bool KeepsOneSignature(const ReadOptions& options) {
+  return !options.signature.empty() || options.main_signature_only || !options.outputs.empty() ||
+         !options.inputs.empty();
+}
+
 // Puts the main one first, and drops those that are not wanted.
 absl::Status ChooseSignatures(const ReadOptions& options, std::vector<Signature>& signatures) {
   const std::string wanted = options.signature.empty() ? "serving_default" : options.signature;
   const auto main = absl::c_find_if(signatures, [&](auto& one) { return one.name == wanted; });
-  const bool keeps_one = !options.signature.empty() || options.main_signature_only ||
-                         !options.outputs.empty() || !options.inputs.empty();
+  const bool keeps_one = KeepsOneSignature(options);
   if (main != signatures.end()) {
     std::rotate(signatures.begin(), main, main + 1);
   } else if (!options.signature.empty() ||
@@ -40,16 +46,6 @@ absl::Status ChooseSignatures(const ReadOptions& options, std::vector<Signature>
   if (keeps_one && signatures.size() > 1)
     signatures.erase(signatures.begin() + 1, signatures.end());
   return absl::OkStatus();
-}
-
-// A key may be any text, but TensorFlow refuses a node's name unless it has this form.
-std::string NodeNameFor(absl::string_view key) {
-  std::string name(key);
-  for (char& c : name) {
-    if (!absl::ascii_isalnum(c) && !absl::StrContains("_./->", c)) c = '_';
-  }
-  const bool starts_well = !name.empty() && (absl::ascii_isalnum(name[0]) || name[0] == '.');
-  return starts_well ? name : "key" + name;
 }
 
 // Does the user write a TensorFlow 1 variable through this operand, as the restore op's Assign
@@ -74,6 +70,11 @@ class ServingGraphBuilder {
       ASSIGN_OR_RETURN(use_.restore, FindNode(saved_names_, start_up.restore_op, "its restore op"));
     } else if (!start_up.variables.empty()) {
       ASSIGN_OR_RETURN(use_.restore, AddRestoreOp(start_up.variables));
+    }
+    if (!start_up.added_variables.empty()) {
+      ASSIGN_OR_RETURN(Node * both, AddRestoreOp(start_up.added_variables));
+      if (use_.restore != nullptr) graph_.AddControl(both, use_.restore);
+      use_.restore = both;
     }
     RETURN_IF_ERROR(BindSignatures());
     RETURN_IF_ERROR(BindAssets());
@@ -266,6 +267,9 @@ class ServingGraphBuilder {
     for (const std::string& name : options_.inputs) {
       if (binding_of(main.inputs, name) == main.inputs.end()) main.inputs.push_back({name, name});
     }
+    auto is_inner = [&](const std::string& name) { return MayLieInFunction(name); };
+    const bool fetches_inner = absl::c_any_of(options_.outputs, is_inner);
+    if (fetches_inner) RETURN_IF_ERROR(AddToUse(main));
     if (!options_.outputs.empty()) {
       const std::vector<Binding> declared = std::exchange(main.outputs, {});
       for (const std::string& name : options_.outputs) {
@@ -274,23 +278,32 @@ class ServingGraphBuilder {
                                                                         : Binding{name, name});
       }
     }
-    if (model_.signatures.empty() && options_.outputs.empty()) {
+    if (model_.signatures.empty() && (options_.outputs.empty() || fetches_inner)) {
       use_.fetched = EvidentOutputs(*model_.module);
       if (use_.fetched.empty()) return Invalid("no node is evidently an output; name the outputs");
     }
     RETURN_IF_ERROR(AddToUse(none));
     for (const Signature& signature : model_.signatures) RETURN_IF_ERROR(AddToUse(signature));
     for (const std::string& name : options_.kept) {
+      if (MayLieInFunction(name)) continue;
       ASSIGN_OR_RETURN(use_.kept.emplace_back(), FindNode(names_, name, "an input"));
     }
     return absl::OkStatus();
   }
 
+  // Such a name is looked up later, once the calls are inlined.
+  bool MayLieInFunction(absl::string_view tensor) const {
+    return !model_.module->functions().empty() &&
+           !names_.contains(ParseTensorName(absl::StripPrefix(tensor, "^")).node);
+  }
+
   absl::Status AddToUse(const Signature& signature) {
     for (const Binding& input : signature.inputs) {
+      if (MayLieInFunction(input.tensor)) continue;
       ASSIGN_OR_RETURN(use_.fed.emplace_back(), FindValue(names_, input.tensor, "an input"));
     }
     for (const Binding& output : signature.outputs) {
+      if (MayLieInFunction(output.tensor)) continue;
       ASSIGN_OR_RETURN(use_.fetched.emplace_back(), FindNode(names_, output.tensor, "an output"));
     }
     return absl::OkStatus();
@@ -310,10 +323,12 @@ class ServingGraphBuilder {
 }  // namespace
 
 absl::Status PrepareToServe(StoredModel& model, const ReadOptions& options) {
-  const std::optional<StartUp> start_up = std::exchange(model.start_up, std::nullopt);
+  std::optional<StartUp> start_up = std::exchange(model.start_up, std::nullopt);
   if (!start_up) return absl::OkStatus();
   RETURN_IF_ERROR(ChooseSignatures(options, model.signatures));
+  RETURN_IF_ERROR(FindEndpoints(model, *start_up, !KeepsOneSignature(options)));
   RETURN_IF_ERROR(ServingGraphBuilder(model, options).Build(*start_up));
+  ShareEqualSignatures(model, options.kept);
   for (const Asset& asset : model.assets) {
     if (asset.is_missing && !asset.tensor.empty())
       return Invalid("its asset ", Quoted(asset.file_name), " is missing; copy the model again");

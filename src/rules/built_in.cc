@@ -7,7 +7,7 @@ namespace graphrw {
 absl::StatusOr<RuleSet> LoadRules(RuleSetOptions options) {
   std::vector<Rule> last;
   for (auto* family :
-       {ConcatRules, SiblingRules, SortRules, InliningRules, ArgumentRules, LoopRules,
+       {ConcatRules, SiblingRules, SortRules, DropoutRules, InliningRules, ArgumentRules, LoopRules,
         SequenceRules, SwitchRules, FrameRules, SessionRules, ShieldRules}) {
     absl::c_move(family(), std::back_inserter(last));
   }

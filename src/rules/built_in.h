@@ -19,6 +19,7 @@ std::vector<Rule> GeneralRules();
 std::vector<Rule> ConcatRules();
 std::vector<Rule> SiblingRules();
 std::vector<Rule> SortRules();
+std::vector<Rule> DropoutRules();
 // Calls, branches and loops.
 std::vector<Rule> InliningRules();
 std::vector<Rule> ArgumentRules();

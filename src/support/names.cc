@@ -53,6 +53,17 @@ std::string Printable(absl::string_view text) {
   return shown;
 }
 
+std::string QuotedList(absl::Span<const std::string> names) {
+  constexpr size_t kMostListed = 8;
+  std::string list;
+  for (size_t i = 0; i < std::min(names.size(), kMostListed); ++i) {
+    absl::StrAppend(&list, i == 0 ? "" : i + 1 == names.size() ? " and " : ", ", Quoted(names[i]));
+  }
+  if (names.size() > kMostListed)
+    absl::StrAppend(&list, " and ", names.size() - kMostListed, " more");
+  return list;
+}
+
 std::string DidYouMean(absl::string_view name, absl::Span<const absl::string_view> candidates) {
   if (name.empty() || name.size() > kLongestShown) return "";
   const std::string as_last_part = absl::StrCat("/", name);

@@ -14,6 +14,9 @@ std::string Quoted(absl::string_view name);
 // `text`, with its control characters escaped as `\x1b`.
 std::string Printable(absl::string_view text);
 
+// The first few of `names`, as in "'a', 'b', 'c' and 2 more".
+std::string QuotedList(absl::Span<const std::string> names);
+
 // "; did you mean 'x'?" for the candidate nearest to `name`, or "" where none is near.
 std::string DidYouMean(absl::string_view name, absl::Span<const absl::string_view> candidates);
 

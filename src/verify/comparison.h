@@ -27,7 +27,7 @@ struct CompareOptions {
   uint32_t seed = 0;
   double tolerance = kDefaultTolerance;
   double least_magnitude = kLeastMagnitude;
-  EvaluatorOptions evaluator = {};
+  EvaluatorOptions evaluator = {.repeats_random_numbers = true};
 };
 
 // Runs both on the same inputs, with two sizes for each unknown dimension where `expected` accepts

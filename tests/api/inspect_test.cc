@@ -74,7 +74,7 @@ TEST(Inspect, ShowsAGraphWithoutOutputs) {
 
 TEST(FindMatches, TellsWhatEachNameStandsFor) {
   Model model = Model::FromBytes(R"(
-    function f(a: f32) { return Mul(a, 2.0) }
+    function f(a: f32) { attributes {_implements = "op"} return Mul(a, 2.0) }
     x = f32[3]; c = const f32[3]
     outer = Mul(c, x)
     Mul(f(outer), x))")
@@ -85,6 +85,11 @@ TEST(FindMatches, TellsWhatEachNameStandsFor) {
   EXPECT_EQ(matches[0].bindings[0].first, "v");
   EXPECT_EQ(matches[0].bindings[0].second[0].name, "x");
   EXPECT_EQ(matches[1].root.function, "f");
+}
+
+TEST(FindMatches, SeesThroughCalls) {
+  const Model model = Model::FromBytes("function f(a: f32) { Relu(a) } f(Exp(f32[3]))").value();
+  EXPECT_EQ(FindMatches(model, Rules::Load().value(), "Relu(Exp(_))").value().size(), 1);
 }
 
 TEST(ToDot, DrawsOnlyTheNeighbourhood) {

@@ -51,7 +51,8 @@ TEST_F(Files, AModelMayReplaceItself) {
   Output("graphrw optimize counter/saved_model.pb -o counter; graphrw inspect counter");
   // The shell stays in the folder, which must therefore stay the same one.
   EXPECT_EQ(Output("cd vocabulary; graphrw convert . .; ls -A . variables | xargs"),
-            ".: assets saved_model.pb variables variables:\n");
+            ".: assets saved_model.pb variables variables: variables.data-00000-of-00001 "
+            "variables.index\n");
 }
 
 TEST_F(Files, WritesIntoMountsAndOverlays) {

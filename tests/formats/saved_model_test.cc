@@ -142,7 +142,7 @@ TEST_F(SavedModel, KeepsTablesAndAssetsInTheFolderForm) {
   EXPECT_ERROR(SaveModel(model, Path("m.pb")), "the asset 'words.txt'; name a folder");
   ASSERT_OK(SaveModel(model, folder));
   EXPECT_THAT(Listing(), ElementsAre("vocabulary"));
-  EXPECT_FALSE(fs::exists(folder + "/variables/variables.index"));
+
   EXPECT_EQ(Contents(folder + "/assets/words.txt"), "red\ngreen\nblue\n");
   const StoredModel copy = LoadModel(folder).value();
   EXPECT_EQ(copy.DeclaredInputs(), model.DeclaredInputs());

@@ -79,8 +79,9 @@ TEST_F(Writing, LosesNothingWhenTheDiskFills) {
       setrlimit(RLIMIT_FSIZE, &limit);
       ExitWith(SaveModel(Counting(kManyBlocks), path).status());
     };
-    EXPECT_EXIT(write(), ExitedWithCode(1),
-                path + ": (saved_model.pb: )?cannot write it: File too large");
+    EXPECT_EXIT(
+        write(), ExitedWithCode(1),
+        path + ": (variables/variables.data-00000-of-00001: )?cannot write it: File too large");
   }
   EXPECT_EQ(Contents(Path("m.pb")), "old");
   EXPECT_EQ(Contents(folder + "/saved_model.pb"), before);
@@ -98,6 +99,21 @@ TEST_F(Writing, LosesNothingWhenKilledHalfway) {
   }
   EXPECT_EQ(Contents(Path("m.pb")), "old");
   EXPECT_EQ(LoadModel(folder).value().signatures.size(), 2);
+}
+
+TEST_F(Writing, LosesNothingWhenKilledInTheCheckpoint) {
+  // The weights are read once for their checksum, and then again as they are written.
+  const StoredModel model = Counting(kManyBlocks, [has_ended = false](int64_t first) mutable {
+    const bool is_late = first > kManyBlocks / 2;
+    if (has_ended && !is_late && first > 0) raise(SIGKILL);
+    has_ended = has_ended || is_late;
+  });
+  const std::string folder = Copy("counter");
+  EXPECT_EXIT(SaveModel(model, folder).IgnoreError(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(LoadModel(folder).value().signatures.size(), 2);
+  EXPECT_THAT(Listing(), ElementsAre("counter"));
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}),
+            std::distance(fs::directory_iterator("tests/formats/data/counter"), {}));
 }
 
 TEST_F(Writing, RespectsWhatIsNotWritable) {
@@ -209,7 +225,6 @@ TEST_F(Writing, RefusesWhenItsInputHasChanged) {
 TEST_F(Writing, RefusesOverTwoGibibytesBeforeComputingThem) {
   const StoredModel model = Counting(int64_t{1} << 29, [](int64_t first) { EXPECT_EQ(first, 0); });
   EXPECT_ERROR(SaveModel(model, Path("m.pb")), "2 GiB");
-  EXPECT_ERROR(SaveModel(model, Path("folder")), "2 GiB");
   EXPECT_THAT(Listing(), ElementsAre());
 }
 

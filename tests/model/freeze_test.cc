@@ -7,6 +7,7 @@
 #include "ir/traversal.h"
 #include "ir/verifier.h"
 #include "model/freeze_restore.h"
+#include "model/idle_counters.h"
 #include "model/interface.h"
 #include "pipeline/pipeline.h"
 #include "testing/modules.h"
@@ -135,6 +136,19 @@ TEST_F(Freezing, FreezesAgainOnceATrainingBranchIsGone) {
   ASSERT_OK(Optimize(*module_, LoadRules().value(), {.initializer = initializer}));
   EXPECT_TRUE(initializer_->is_erased());
   EXPECT_EQ(PrintNode(*Named("y")), "y = f32[2]{-1,-2}");
+}
+
+TEST(IdleCounters, GoOnlyWhereNothingSeesThem) {
+  auto drops = [](const std::string& dtype, const std::string& rest) {
+    const auto module =
+        Parse("x = i64[]; v = VarHandleOp() {dtype = " + dtype +
+              ", shape = []}; r = ReadVariableOp(v) {dtype = " + dtype + "}; " + rest);
+    return DropIdleCounters(*module) && Verify(*module).ok();
+  };
+  EXPECT_TRUE(drops("i64", "y = Neg(x, ^AssignVariableOp(v, AddV2(r, i64[]{1}))); output y"));
+  EXPECT_FALSE(drops("i64", "y = Neg(r, ^AssignVariableOp(v, AddV2(r, i64[]{1}))); output y"));
+  EXPECT_FALSE(drops("i64", "y = Neg(x, ^AssignVariableOp(v, AddV2(r, x))); output y"));
+  EXPECT_FALSE(drops("f32", "y = Neg(x, ^AssignVariableOp(v, AddV2(r, 1.0))); output y"));
 }
 
 }  // namespace

@@ -46,6 +46,8 @@ struct Function {
   bool is_opaque() const { return !opaque.empty(); }
 };
 
+class CustomOps;
+
 class Module {
  public:
   struct Versions {
@@ -85,6 +87,8 @@ class Module {
   std::string extra_library_fields;  // Of its FunctionDefLibrary, encoded.
   // Keeps alive the declarations of the declared ops that its nodes have.
   std::vector<std::shared_ptr<const void>> declarations;
+  // The signatures that its file held for ops that graphrw does not know; or null.
+  std::shared_ptr<const CustomOps> custom_ops;
 
  private:
   std::vector<std::unique_ptr<Function>> functions_;

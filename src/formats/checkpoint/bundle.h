@@ -24,6 +24,9 @@ inline constexpr absl::string_view kVersion1Checkpoint =
     "it is a version 1 checkpoint; restore it in TensorFlow and save it with "
     "tf.compat.v1.train.Saver(write_version=2)";
 
+// The entry that holds a checkpoint::ObjectGraph.
+inline constexpr const char* kObjectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
+
 // What follows a checkpoint's prefix in the name of a shard.
 std::string ShardSuffix(int64_t index, int64_t count);
 

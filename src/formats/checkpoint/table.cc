@@ -4,6 +4,7 @@
 #include <leveldb/iterator.h>
 #include <leveldb/options.h>
 #include <leveldb/table.h>
+#include <leveldb/table_builder.h>
 
 #include <memory>
 #include <new>
@@ -35,6 +36,18 @@ class TableBytes : public leveldb::RandomAccessFile {
   absl::string_view bytes_;
 };
 
+struct StringFile : leveldb::WritableFile {
+  leveldb::Status Append(const leveldb::Slice& data) override {
+    bytes.append(data.data(), data.size());
+    return {};
+  }
+  leveldb::Status Close() override { return {}; }
+  leveldb::Status Flush() override { return {}; }
+  leveldb::Status Sync() override { return {}; }
+
+  std::string bytes;
+};
+
 // No checksum covers the places of the first blocks, and LevelDB allocates whatever they say.
 bool IsFooterPlausible(absl::string_view table) {
   constexpr size_t kFooterBytes = 48;
@@ -47,6 +60,16 @@ bool IsFooterPlausible(absl::string_view table) {
 }
 
 }  // namespace
+
+std::string EncodeTable(const TableRows& rows) {
+  leveldb::Options options;
+  options.compression = leveldb::kNoCompression;
+  StringFile file;
+  leveldb::TableBuilder table(options, &file);
+  for (const auto& [key, value] : rows) table.Add(key, value);
+  table.Finish();  // Only the file could fail.
+  return std::move(file.bytes);
+}
 
 bool IsTable(absl::string_view bytes) {
   return absl::EndsWith(bytes, "\x57\xFB\x80\x8B\x24\x75\x47\xDB");

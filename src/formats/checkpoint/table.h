@@ -17,4 +17,7 @@ bool IsTable(absl::string_view bytes);
 // Every key with its value, in order. It verifies the table's checksums.
 absl::StatusOr<TableRows> ReadTable(absl::string_view bytes);
 
+// The keys ascend.
+std::string EncodeTable(const TableRows& rows);
+
 }  // namespace graphrw

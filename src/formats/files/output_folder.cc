@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <cstdio>
+#include <map>
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
@@ -42,20 +43,28 @@ absl::Status Sync(const fs::path& folder, const std::vector<FolderEntry>& entrie
 
 absl::Status Build(const fs::path& fresh, const std::vector<FolderEntry>& entries,
                    const WriteCare& care) {
-  // This one is the largest, and a process that is killed while writing it leaves nothing behind.
-  PendingFile last(care);
-  RETURN_IF_ERROR(WriteEntry(entries.back(), fresh.parent_path(), last));
+  // Large files are written before anything has a name, so that a process which is killed
+  // meanwhile leaves nothing behind.
+  constexpr int64_t kLargeBytes = 1 << 20;
+  constexpr size_t kMostOpenFiles = 16;
+  std::map<const FolderEntry*, PendingFile> written;
+  for (auto entry = entries.rbegin(); entry != entries.rend() && written.size() < kMostOpenFiles;
+       ++entry) {
+    if (!entry->contents || (entry->contents->size() < kLargeBytes && !written.empty())) continue;
+    RETURN_IF_ERROR(
+        WriteEntry(*entry, fresh.parent_path(), written.emplace(&*entry, care).first->second));
+  }
   RETURN_IF_ERROR(MakeFolder(fresh));
-  for (const FolderEntry& entry : absl::MakeSpan(entries).first(entries.size() - 1)) {
+  for (const FolderEntry& entry : entries) {
     if (!entry.contents) {
       RETURN_IF_ERROR(MakeFolder(fresh / entry.name));
       continue;
     }
-    PendingFile file(care);
-    RETURN_IF_ERROR(WriteEntry(entry, fresh, file));
-    RETURN_IF_ERROR(file.MoveTo(fresh / entry.name));
+    const auto [file, is_new] = written.try_emplace(&entry, care);
+    if (is_new) RETURN_IF_ERROR(WriteEntry(entry, fresh, file->second));
+    RETURN_IF_ERROR(file->second.MoveTo(fresh / entry.name));
+    written.erase(file);
   }
-  RETURN_IF_ERROR(last.MoveTo(fresh / entries.back().name));
   return care.replaces_source ? Sync(fresh, entries) : absl::OkStatus();
 }
 

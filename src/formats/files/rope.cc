@@ -42,9 +42,10 @@ void Rope::Borrow(absl::string_view bytes) {
 }
 
 void Rope::AppendElements(const Tensor& tensor) {
-  // A tensor past the limit is never written, and its true size might overflow.
-  const int64_t size = std::min(tensor.size(), kMaxMessageBytes + 1) *
-                       static_cast<int64_t>(ElementSize(tensor.dtype()));
+  // Only a splat is larger. No message that holds it is written, and its true size might overflow.
+  constexpr int64_t kMostElements = int64_t{1} << 38;
+  const int64_t size =
+      std::min(tensor.size(), kMostElements) * static_cast<int64_t>(ElementSize(tensor.dtype()));
   if (size >= kShortestLoan) {
     const absl::string_view stored = tensor.stored_view().value_or("");
     return AddLoan(size, std::ssize(stored) == size ? stored.data() : nullptr, tensor);

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "formats/graphdef/attr_proto.h"
+#include "formats/graphdef/custom_ops.h"
 #include "formats/graphdef/function_signature.h"
 #include "formats/graphdef/graph_def.h"
 #include "formats/protobuf/fields.h"
@@ -72,8 +73,9 @@ class Exporter {
     const Node& node = *value.producer();
     if (node.Is("_Arg")) return std::string(node.name());
     int64_t index = value.port();
-    for (const ArgSignature& arg : node.op().outputs()) {
-      const int64_t count = node.op().CountOf(arg, node.attrs());
+    const Op op = CustomOps::Described(module_.custom_ops.get(), node.op());
+    for (const ArgSignature& arg : op.outputs()) {
+      const int64_t count = op.CountOf(arg, node.attrs());
       if (index < count) return absl::StrCat(node.name(), ":", arg.name, ":", index);
       index -= count;
     }

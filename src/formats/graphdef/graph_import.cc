@@ -212,10 +212,11 @@ absl::Status ImportFunctions(const Messages& messages, ImportContext& context, M
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Module>> ImportGraphDef(absl::string_view message,
-                                                       const Owner& owner,
-                                                       absl::Span<const std::string> also_read) {
+absl::StatusOr<std::unique_ptr<Module>> ImportGraphDef(
+    absl::string_view message, const Owner& owner, absl::Span<const std::string> also_read,
+    std::shared_ptr<const CustomOps> custom_ops) {
   auto module = std::make_unique<Module>();
+  module->custom_ops = std::move(custom_ops);
   Messages nodes;
   Messages functions;
   FieldReader field(message);
@@ -232,7 +233,7 @@ absl::StatusOr<std::unique_ptr<Module>> ImportGraphDef(absl::string_view message
   }
   RETURN_IF_ERROR(field.status());
 
-  ImportContext context(owner, module->versions.producer);
+  ImportContext context(owner, *module);
   RETURN_IF_ERROR(ImportFunctions(functions, context, *module));
   NodeImporter importer(context, module->graph, NodeImporter::kMainGraph);
   RETURN_IF_ERROR(importer.Import(nodes, also_read));

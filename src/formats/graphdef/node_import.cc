@@ -78,6 +78,8 @@ absl::StatusOr<ImportContext::NodeKind> ImportContext::DecodeKind(Op op,
   } else if (const FunctionSignature* callee = CalleeOf(op)) {
     kind.outputs.emplace();
     for (const auto& output : callee->outputs) kind.outputs->push_back(output.dtype);
+  } else if (Described(op) != op) {
+    ASSIGN_OR_RETURN(kind.outputs, Described(op).OutputTypes(kind.attrs));
   }
   return kind;
 }
@@ -282,17 +284,18 @@ absl::StatusOr<bool> NodeImporter::Resolve(absl::string_view input, Values& valu
 absl::Status NodeImporter::ResolveOutputName(const Node& node, absl::string_view output,
                                              Values& values) const {
   const TensorName wanted = ParseTensorName(output);
+  const Op op = context_.Described(node.op());
   int64_t first = 0;
   int64_t count = 0;
   if (const FunctionSignature* callee = context_.CalleeOf(node.op())) {
     auto is_wanted = [&](const auto& result) { return result.name == wanted.node; };
     first = absl::c_find_if(callee->outputs, is_wanted) - callee->outputs.begin();
     count = first < node.output_count() ? 1 : 0;
-  } else if (!node.op().is_registered()) {
+  } else if (!op.is_registered() && op == node.op()) {
     return Unsupported("the order of an unknown op's outputs is unknown");
   }
-  for (const ArgSignature& arg : node.op().outputs()) {
-    const int64_t length = node.op().CountOf(arg, node.attrs());
+  for (const ArgSignature& arg : op.outputs()) {
+    const int64_t length = op.CountOf(arg, node.attrs());
     if (arg.name == wanted.node) {
       count = length;
       break;

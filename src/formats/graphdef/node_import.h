@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "formats/graphdef/custom_ops.h"
 #include "formats/graphdef/function_signature.h"
 #include "formats/graphdef/tensor_proto.h"
 #include "formats/limits.h"
@@ -30,7 +31,12 @@ class ImportContext {
     std::optional<DTypes> outputs;  // Nothing where the op is unknown.
   };
 
-  ImportContext(Owner owner, int32_t producer) : owner_(std::move(owner)), producer_(producer) {}
+  ImportContext(Owner owner, const Module& module)
+      : owner_(std::move(owner)),
+        producer_(module.versions.producer),
+        custom_ops_(module.custom_ops.get()) {}
+
+  Op Described(Op op) const { return CustomOps::Described(custom_ops_, op); }
 
   const Owner& owner() const { return owner_; }
 
@@ -50,6 +56,7 @@ class ImportContext {
 
   Owner owner_;
   int32_t producer_;
+  const CustomOps* custom_ops_;
   int64_t outputs_left_ = kOutputAllowance;
   absl::flat_hash_map<absl::string_view, FunctionSignature> signatures_;
   // Most nodes are like a recent one, whose attributes they can share.

@@ -6,9 +6,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
+#include "formats/graphdef/custom_ops.h"
 #include "formats/graphdef/graph_def.h"
 #include "formats/graphdef/tensor_proto.h"
 #include "formats/protobuf/fields.h"
+#include "formats/saved_model/python_values.h"
 #include "ir/tensor_name.h"
 #include "support/names.h"
 #include "support/status.h"
@@ -127,8 +129,7 @@ std::string WithPort(absl::string_view tensor) {
 
 void SetType(DType dtype, const Shape& shape, saved::TensorInfo& info) {
   info.set_dtype(static_cast<graph::DType>(dtype));
-  info.mutable_tensor_shape()->set_unknown_rank(!shape.has_rank());
-  for (int64_t extent : shape.extents()) info.mutable_tensor_shape()->add_dim()->set_size(extent);
+  *info.mutable_tensor_shape() = ShapeMessage(shape);
 }
 
 class Encoder {
@@ -140,8 +141,13 @@ class Encoder {
   absl::Status Encode(bool expand, MessageWriter& out) {
     for (const std::string& tag : model_.tags) meta_.mutable_meta_info_def()->add_tags(tag);
     AddInitializers();
-    for (const Signature& signature : model_.CurrentSignatures())
-      RETURN_IF_ERROR(AddSignature(signature));
+    for (const Signature& signature : model_.CurrentSignatures()) {
+      if (!signature.is_endpoint) RETURN_IF_ERROR(AddSignature(signature));
+    }
+    if (const CustomOps* custom = model_.module->custom_ops.get();
+        custom != nullptr && !custom->list().op().empty()) {
+      *meta_.mutable_meta_info_def()->mutable_stripped_op_list() = custom->list();
+    }
     for (const Asset& asset : model_.assets) AddAsset(asset);
     absl::Status status;
     out.Nested(meta_graph::kGraph, [&] {
@@ -149,6 +155,7 @@ class Encoder {
       out.rope().Append(loader_nodes_.SerializeAsString());
     });
     out.rope().Append(meta_.SerializeAsString());
+    out.rope().Append(model_.loader_fields);
     return status;
   }
 
@@ -266,7 +273,7 @@ absl::StatusOr<absl::string_view> DecodeMetaGraph(absl::string_view message, Sto
     if (field.tag() != meta_graph::kGraph) field.AppendTo(without_graph);
   }
   RETURN_IF_ERROR(field.status());
-  ASSIGN_OR_RETURN(const auto meta, ParseMessage<saved::MetaGraph>(without_graph));
+  ASSIGN_OR_RETURN(auto meta, ParseMessage<saved::MetaGraph>(without_graph));
 
   model.tags.assign(meta.meta_info_def().tags().begin(), meta.meta_info_def().tags().end());
   for (const saved::Asset& asset : meta.asset_file_def())
@@ -281,6 +288,11 @@ absl::StatusOr<absl::string_view> DecodeMetaGraph(absl::string_view message, Sto
     }
   }
   model.signatures_as_read = model.signatures;
+  if (model.start_up) {
+    model.start_up->objects.reset(meta.release_object_graph_def());
+    model.start_up->custom_ops =
+        std::make_shared<CustomOps>(meta.meta_info_def().stripped_op_list());
+  }
   return BytesField(message, meta_graph::kGraph);
 }
 

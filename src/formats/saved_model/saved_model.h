@@ -21,6 +21,9 @@ absl::StatusOr<StoredModel> ReadSavedModel(const std::string& path, absl::string
 absl::StatusOr<StoredModel> ReadCheckpoint(const std::string& path, absl::string_view message,
                                            const Owner& owner, const ReadOptions& options);
 
+// Has a plain graph restore each of its variables from the entry that has the variable's name.
+absl::Status AttachCheckpoint(const std::string& path, StoredModel& model);
+
 absl::StatusOr<int64_t> WriteSavedModel(const StoredModel& model, const std::string& path,
                                         const WriteOptions& options, const WriteCare& care);
 

@@ -15,6 +15,7 @@
 #include "formats/protobuf/fields.h"
 #include "formats/saved_model/meta_graph.h"
 #include "formats/saved_model/saved_model.h"
+#include "ops/purposes.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -119,17 +120,40 @@ absl::StatusOr<CheckpointReader> OpenCheckpoint(const std::string& prefix, Store
   };
 }
 
+// People also name a checkpoint by one of its files.
+std::string PrefixOf(const std::string& path) {
+  const std::string extension = fs::path(path).extension().string();
+  const bool is_part =
+      extension == ".index" || extension == ".meta" || absl::StartsWith(extension, ".data-");
+  return path.substr(0, path.size() - (is_part ? extension.size() : 0));
+}
+
+absl::StatusOr<CheckpointReader> OpenNamedCheckpoint(const std::string& path, StoredModel& model) {
+  const std::string prefix = PrefixOf(path);
+  if (IsFile(prefix + ".index")) return OpenCheckpoint(prefix, model);
+  for (const fs::path& file : Contents(path)) {
+    if (file.extension() != ".index") continue;
+    return Invalid(path, ": this is a folder; name a checkpoint in it, such as ",
+                   Quoted(PrefixOf(file)));
+  }
+  Files unused;
+  return OpenBundle(prefix, unused).status();
+}
+
 absl::StatusOr<StoredModel> ReadMetaGraph(const std::string& path, const std::string& prefix,
                                           absl::string_view message, const Owner& owner,
                                           const ReadOptions& options) {
   StoredModel model;
   const absl::StatusOr<absl::string_view> graph = DecodeMetaGraph(message, model);
   if (!graph.ok() || !model.start_up) return At(path, graph.status());
-  ASSIGN_OR_RETURN(model.start_up->read_checkpoint, OpenCheckpoint(prefix, model));
+  ASSIGN_OR_RETURN(model.start_up->read_checkpoint,
+                   options.checkpoint.empty() ? OpenCheckpoint(prefix, model)
+                                              : OpenNamedCheckpoint(options.checkpoint, model));
   std::vector<std::string> also_read = model.DeclaredOutputs();
   for (const auto& names : {model.DeclaredInputs(), options.inputs, options.outputs})
     absl::c_copy(names, std::back_inserter(also_read));
-  absl::StatusOr<std::unique_ptr<Module>> module = ImportGraphDef(*graph, owner, also_read);
+  absl::StatusOr<std::unique_ptr<Module>> module =
+      ImportGraphDef(*graph, owner, also_read, model.start_up->custom_ops);
   if (!module.ok()) return At(path, module.status());
   model.module = *std::move(module);
   return model;
@@ -190,14 +214,13 @@ absl::StatusOr<std::string> FindGraphFile(const std::string& path) {
     if (const std::optional<fs::path> file = SavedModelFileIn(path)) return file->string();
     return ExplainFolder(path);
   }
-  const std::string extension = fs::path(path).extension().string();
-  const bool is_part = extension == ".index" || absl::StartsWith(extension, ".data-");
-  if (!is_part && fs::exists(path, ignored)) return path;
-  const std::string prefix = path.substr(0, path.size() - (is_part ? extension.size() : 0));
+  const std::string prefix = PrefixOf(path);
+  if ((prefix == path || absl::EndsWith(path, ".meta")) && fs::exists(path, ignored)) return path;
   if (IsFile(prefix + ".meta")) return prefix + ".meta";
   if (!IsFile(prefix + ".index")) return path;
-  return Invalid(path, ": this checkpoint has no .meta file, so it holds no graph; load it into ",
-                 "its model and export a SavedModel");
+  return Invalid(
+      path, ": this checkpoint has no .meta file, so it holds no graph; give its GraphDef and ",
+      "--checkpoint, or load it into its model and export a SavedModel");
 }
 
 absl::StatusOr<StoredModel> ReadSavedModel(const std::string& path, absl::string_view message,
@@ -222,7 +245,22 @@ absl::StatusOr<StoredModel> ReadCheckpoint(const std::string& path, absl::string
   model.tags = StoredModel().tags;
   model.assets.clear();
   model.signatures = model.signatures_as_read = {};
+  if (model.start_up) model.start_up->objects = nullptr;
   return model;
+}
+
+absl::Status AttachCheckpoint(const std::string& path, StoredModel& model) {
+  StartUp& start_up = model.start_up.emplace();
+  ASSIGN_OR_RETURN(start_up.read_checkpoint, OpenNamedCheckpoint(path, model));
+  for (const Node* node : model.module->graph.AllNodes()) {
+    const std::string name(node->name());
+    const bool is_variable =
+        PurposeOf(node->op()) == kHoldingVariable && node->operand_count() == 0;
+    if (is_variable) start_up.variables.push_back({name, name, ""});
+  }
+  model.format = Format::kCheckpoint;
+  model.location.clear();
+  return absl::OkStatus();
 }
 
 }  // namespace graphrw

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
+#include "formats/checkpoint/bundle_write.h"
 #include "formats/files/output_file.h"
 #include "formats/files/output_folder.h"
 #include "formats/files/posix.h"
@@ -85,6 +86,11 @@ absl::StatusOr<int64_t> WriteSavedModel(const StoredModel& model, const std::str
 
   std::vector<FolderEntry> entries = SideEntries(model);
   entries.push_back({"variables"});
+  if (!model.checkpoint.empty()) {
+    EncodedBundle bundle = EncodeBundle(model.checkpoint);
+    entries.push_back({"variables/variables" + ShardSuffix(0, 1), std::move(bundle.shard)});
+    entries.push_back({"variables/variables.index", std::move(bundle.index)});
+  }
   entries.push_back({"saved_model.pb", std::move(out.rope())});
   RETURN_IF_ERROR(At(path, WriteFolder(target, entries, care)));
   int64_t size = 0;

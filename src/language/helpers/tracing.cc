@@ -22,6 +22,8 @@ bool IsOneOf(const Node& node, const std::array<absl::string_view, kCount>& ops)
 
 // The operand whose shape the output of a pure node has, or null.
 Value* OperandOfSameShape(const Node& node, const Shape& shape) {
+  // Whoever looked behind it would need a shield of its own.
+  if (node.Is("Shield")) return nullptr;
   if (!node.is_pure() || node.operand_count() > kFewEdges) return nullptr;
   for (Value* operand : node.operands()) {
     const bool is_same = HasTrait(node.op(), kUnaryElementwise) || operand->shape().SameAs(shape);

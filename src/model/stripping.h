@@ -1,0 +1,14 @@
+// Removes what a model does not need in production, at the user's request.
+#pragma once
+
+#include "graphrw/ir/module.h"
+
+namespace graphrw {
+
+// Removes every device and colocation, in functions too.
+void ClearDevices(Module& module);
+
+// Removes assertions, checks of numbers, prints and the writing of summaries.
+void StripChecks(Module& module);
+
+}  // namespace graphrw
