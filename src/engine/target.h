@@ -47,6 +47,8 @@ struct Target {
   bool needs_default_attrs = false;
   // Must every element of a constant be written, in `tensor_content`?
   bool needs_dense_constants = false;
+  // Must a transposed convolution whose batch is not known compute its sizes as Keras 2 did?
+  bool needs_keras_deconvolutions = false;
   // Do the general rules go on while the target's own lower? Otherwise those apply only to nodes
   // that the target refuses, and what they make is left as it is.
   bool simplifies_lowered = true;

@@ -99,6 +99,7 @@ class TargetParser : public RuleParser {
         {"needs_constant_shapes", &Target::needs_constant_shapes},
         {"needs_default_attrs", &Target::needs_default_attrs},
         {"needs_dense_constants", &Target::needs_dense_constants},
+        {"needs_keras_deconvolutions", &Target::needs_keras_deconvolutions},
         {"simplifies_lowered", &Target::simplifies_lowered},
     });
     const Token name = lexer_.Next();

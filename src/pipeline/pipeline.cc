@@ -12,6 +12,7 @@
 #include "ops/inference.h"
 #include "pipeline/finishing.h"
 #include "pipeline/stranded_effects.h"
+#include "rules/compat/deconvolutions.h"
 #include "rules/compat/shields.h"
 #include "support/status.h"
 
@@ -124,7 +125,10 @@ class Pipeline {
   absl::Status Finish() {
     if (has_functions_) AwaitStrandedEffects(module_, session_.calls);
     graphrw::Finish(module_, target_);
-    return session_.is_halted() ? absl::OkStatus() : CheckRunsOn(module_, target_);
+    if (session_.is_halted()) return absl::OkStatus();
+    RETURN_IF_ERROR(CheckRunsOn(module_, target_));
+    return target_.needs_keras_deconvolutions ? SpellOutDeconvolutions(module_.graph)
+                                              : absl::OkStatus();
   }
 
   std::vector<const Rule*> RulesToRun() const {

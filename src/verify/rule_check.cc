@@ -28,7 +28,8 @@ constexpr double kTypicalMagnitude = 0.5;
 constexpr double kTypicalLaunchCost = 1e5;
 constexpr int64_t kMaxInputElements = 1 << 16;
 constexpr EvaluatorOptions kSmallRun = {.limits = {.max_bytes = 1 << 24, .max_work = 1 << 28},
-                                        .max_calls = 2000};
+                                        .max_calls = 2000,
+                                        .repeats_random_numbers = true};
 
 // One way to choose the inputs.
 struct Trial {

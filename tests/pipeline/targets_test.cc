@@ -28,6 +28,29 @@ TEST(Targets, AWorkaroundReachesOnlyThoseThatAskForIt) {
   EXPECT_TRUE(Stays(pool, ForTarget("op AvgPool")));
 }
 
+TEST(Targets, OpenCvGetsATransposedConvolutionAsKerasSpelledIt) {
+  for (const auto& [padding, side] : {std::pair("SAME", 4), std::pair("VALID", 5)}) {
+    const std::string text = absl::StrCat(
+        "x = f32[?,2,2,2]; batch = StridedSlice(Shape(x), [0], [1], [1]) {shrink_axis_mask = 1}; y "
+        "= Conv2DBackpropInput(Pack(batch, ",
+        side, ", ", side, ", 3), const f32[3,3,3,2], x) {strides = [1,2,2,1], padding = \"",
+        padding, "\"}; output y");
+    const auto module = Optimized(text, {.target = "opencv"});
+    EXPECT_EQ(CountOps(*module, "StridedSlice"), 3);
+    EXPECT_TRUE(CompareModules(*Parse(text), *module).value().same());
+  }
+}
+
+TEST(Targets, AChannelsFirstModelKeepsTransposesOnlyAtItsEnds) {
+  const char* text = R"(
+    a = Conv2D(f32[?,3,8,8], const f32[3,3,3,4]) {strides = [1,1,1,1], padding = "SAME", data_format = "NCHW"}
+    b = FusedBatchNormV3(Relu(a), const f32[4], const f32[4], const f32[4], positive f32[4]) {is_training = false, data_format = "NCHW"}
+    c = ConcatV2(AddV2(a, b), Tanh(a), 1)
+    MaxPool(c) {ksize = [1,1,2,2], strides = [1,1,2,2], padding = "VALID", data_format = "NCHW"})";
+  EXPECT_EQ(CountOps(*Optimized(text), "Transpose"), 2);
+  EXPECT_EQ(CountOps(*Optimized(text, {.target = "onednn"}), "Transpose"), 0);
+}
+
 TEST(Targets, AFormOnTheWayNeedNotRun) {
   auto normalized = [](const char* x) {
     return absl::StrCat(
