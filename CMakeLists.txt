@@ -13,12 +13,18 @@ find_package(absl REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)
-# For the index and the checksums of a checkpoint.
+# For the index of a checkpoint.
 find_package(leveldb REQUIRED)
-find_library(GRAPHRW_ISAL isal REQUIRED)
+# These come without a CMake package: checksums, TensorFlow's string hash, regular expressions, and
+# the archives of NumPy.
+set(plain_libraries isal farmhash re2 minizip z)
 if(GRAPHRW_PREFER_STATIC)
   include(cmake/PreferStatic.cmake)
 endif()
+foreach(name IN LISTS plain_libraries)
+  find_library(GRAPHRW_${name}_LIBRARY ${name} REQUIRED)
+  list(APPEND plain_library_files ${GRAPHRW_${name}_LIBRARY})
+endforeach()
 
 # GCC 12 sees uninitialized reads in every move of an absl::InlinedVector.
 set(warnings -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
@@ -63,7 +69,8 @@ target_link_libraries(graphrw
   PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::flat_hash_map
          absl::flat_hash_set absl::hash
   PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> protobuf::libprotobuf Threads::Threads
-          leveldb::leveldb isal)
+          leveldb::leveldb "$<BUILD_INTERFACE:${plain_library_files}>"
+          "$<INSTALL_INTERFACE:${plain_libraries}>")
 set_source_files_properties(src/api/model.cc PROPERTIES
   COMPILE_DEFINITIONS GRAPHRW_VERSION="${PROJECT_VERSION}")
 

@@ -35,5 +35,6 @@ set(CPACK_PACKAGE_DESCRIPTION
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libabsl-dev, libprotobuf-dev, libleveldb-dev, libsnappy-dev, libisal-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libabsl-dev, libprotobuf-dev, libleveldb-dev, libsnappy-dev, \
+libisal-dev, libfarmhash-dev, libre2-dev, libminizip-dev")
 include(CPack)

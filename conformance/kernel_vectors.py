@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 from command import output_of
+from draw import Draw
 from kernels import add_case, evaluate
 from op_case import OpCase, add_constant, empty_graph
-from op_cases import Draw, draw_cases, eight_bits
+from op_cases import draw_cases, eight_bits
 
 CASES_OF_EACH_OP = 2
 BEST_SIZE = 24  # elements in all the operands and results

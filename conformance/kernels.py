@@ -24,6 +24,8 @@ def difference(case: OpCase, expected: np.ndarray, actual: np.ndarray) -> str | 
         return None if levels.shape == actual.shape and (abs(levels - actual) <= slack).all() else f"{actual} levels"
     if (expected.dtype, expected.shape) != (actual.dtype, actual.shape):
         return f"{actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
+    if expected.dtype.kind == "c":
+        expected, actual = (np.stack([x.real, x.imag]) for x in (expected, actual))
     if expected.dtype.type in FLOATS:
         tolerance = 0 if case.exact else TOLERANCES[expected.dtype.itemsize]
         expected, actual = expected.astype(np.float64), actual.astype(np.float64)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow.compat.v1 as tf
 from command import output_of
+from draw import Draw
 from op_case import OpCase, add_constant, add_identity, add_placeholder, empty_graph
-from op_cases import Draw
 
 SHAPE = re.compile(r"\[([^]]*)\]")
 SIZES = [(2, 3), (1, 1), (0, 2), (3, 0), (0, 0), (1, 4), (6, 1)]

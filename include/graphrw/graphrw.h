@@ -15,6 +15,7 @@
 #include "graphrw/ir/text_form.h"
 #include "graphrw/model.h"
 #include "graphrw/optimize.h"
+#include "graphrw/progress.h"
 #include "graphrw/rules.h"
 #include "graphrw/verify.h"
 

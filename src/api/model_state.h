@@ -4,9 +4,11 @@
 #include <optional>
 #include <string>
 
+#include "eval/evaluator.h"
 #include "formats/model_file.h"
 #include "graphrw/model.h"
 #include "graphrw/rules.h"
+#include "graphrw/verify.h"
 #include "model/interface.h"
 #include "support/status.h"
 
@@ -50,6 +52,14 @@ struct Internals {
 
 // Unlike Model::module, this does not count as an edit by the user.
 inline Module& ModuleOf(Model& model) { return *Internals::Of(model).stored.module; }
+
+// What the loader of a pruned model does before its first call. It points into the model's files.
+Setup SetupOf(const Model& model);
+
+// Compares two pruned models on the outputs of the first. An error is one that CouldNotCompare
+// knows.
+absl::StatusOr<Comparison> ComparePruned(const Model& expected, const Model& actual,
+                                         const Trial& trial);
 
 // A pruned copy of the model, in which the ops that `rules` declare, if any, are known.
 absl::StatusOr<Model> PrunedCopy(const Model& model, const Rules* rules = nullptr);

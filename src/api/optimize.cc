@@ -8,6 +8,7 @@
 #include "formats/files/file.h"
 #include "io/files.h"
 #include "ir/clone.h"
+#include "ir/verifier.h"
 #include "pipeline/pipeline.h"
 #include "report/advice.h"
 #include "report/census.h"
@@ -38,29 +39,33 @@ absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer*
   return firings;
 }
 
-absl::StatusOr<Comparison> VerifyResult(const Model& before, const Model& model,
-                                        const RuleSet& rules, const Trial& trial) {
-  const Module& original = before.module();
-  CompareOptions options = {.outputs = model.outputs(),
-                            .inputs = trial.inputs,
-                            .seed = trial.seed,
-                            .tolerance = trial.tolerance};
-  absl::StatusOr<Comparison> comparison = CompareModules(original, model.module(), options);
-  if (!comparison.ok()) return At("cannot verify the result", comparison.status());
-  if (comparison->same()) return comparison;
+absl::StatusOr<Comparison> VerifyResult(const Model& before, const Model& model, const Rules& rules,
+                                        Trial trial) {
+  const Internals::ModelState& state = Internals::Of(model);
+  RETURN_IF_ERROR(state.Blame(At("the result is malformed", Verify(model.module()))));
+  trial.rules = &rules;
+  ASSIGN_OR_RETURN(Comparison comparison, ComparePruned(before, model, trial));
+  if (comparison.same()) return comparison;
 
   std::string message = "the result differs from the original";
-  for (const auto& [name, difference] : comparison->outputs) {
-    if (difference.problem.empty()) continue;
-    absl::StrAppend(&message, "\n  output ", Quoted(name), ": ", difference.problem);
+  for (const auto& [name, difference] : comparison.outputs) {
+    if (!difference.problem.empty())
+      absl::StrAppend(&message, "\n  output ", Quoted(name), ": ", difference.problem);
   }
-  options.inputs = comparison->failing_inputs;
+  for (const std::string& problem : comparison.problems) absl::StrAppend(&message, "\n  ", problem);
+  const CompareOptions options = {.outputs = model.outputs(),
+                                  .inputs = comparison.failing_inputs,
+                                  .seed = trial.seed,
+                                  .tolerance = trial.tolerance,
+                                  .expected_setup = SetupOf(before),
+                                  .actual_setup = SetupOf(before)};
   const absl::StatusOr<FaultyRewrite> fault =
-      FindFaultyRewrite([&] { return CloneModule(original); }, rules, options,
+      FindFaultyRewrite([&] { return CloneModule(before.module()); }, Internals::Of(rules), options,
                         Internals::Of(before).stored.frozen_initializer());
-  if (!fault.ok()) return Invalid(message, "\n  ", fault.status().message());
-  return Invalid(message, "\n  the first rewrite to change it is number ", fault->number, ": rule ",
-                 Quoted(fault->rule), " at node ", Quoted(fault->node));
+  if (!fault.ok()) return state.Blame(Invalid(message, "\n  ", fault.status().message()));
+  return state.Blame(Invalid(message, "\n  the first rewrite to change it is number ",
+                             fault->number, ": rule ", Quoted(fault->rule), " at node ",
+                             Quoted(fault->node)));
 }
 
 absl::Status CheckIsEnabled(const Rules& rules, absl::string_view name) {
@@ -86,9 +91,7 @@ absl::StatusOr<Report> OptimizeInPlace(Model& model, const Rules& rules,
                    RunOptimizer(model, rules, history ? &*history : nullptr));
 
   if (original && options.verify) {
-    ASSIGN_OR_RETURN(report.verification,
-                     Internals::Of(model).Blame(
-                         VerifyResult(*original, model, Internals::Of(rules), *options.verify)));
+    ASSIGN_OR_RETURN(report.verification, VerifyResult(*original, model, rules, *options.verify));
   }
 
   report.inputs = model.inputs();

@@ -166,7 +166,8 @@ class Grammar {
 
   void AddDeclarations(App& app) {
     AddRuleFiles(app, "--rules", "FILE", "Take the declarations of custom ops from this file");
-    AddTarget(app, "Or take them from this target file");
+    AddTarget(app, "Or take them from this target, on which `verify` then checks that B runs")
+        ->each([this](const std::string& /*name*/) { arguments_.checks_target = true; });
   }
 
   CLI::Option* AddJson(App& app) {
@@ -180,10 +181,12 @@ class Grammar {
   }
 
   CLI::Option* AddInputFiles(App& app) {
-    return AddFormatted(app, "--input", "NAME=FILE", "Feed an input from a .npy file",
-                        [&files = arguments_.input_files](const std::string& text) {
-                          return !files.emplace_back(ParseAssignment(text)).second.empty();
-                        });
+    return AddFormatted(
+        app, "--input", "NAME=FILE",
+        "Feed an input from a .npy or .npz file, or a string input any file's bytes",
+        [&files = arguments_.input_files](const std::string& text) {
+          return !files.emplace_back(ParseAssignment(text)).second.empty();
+        });
   }
 
   CLI::Option* AddTolerance(App& app) {
@@ -320,6 +323,7 @@ class Grammar {
     AddTolerance(app);
     AddDeclarations(app);
     AddModelOptions(app);
+    AddAll(app);
     AddJson(app);
   }
 

@@ -28,14 +28,6 @@ auto WithProgress(const char* activity, Work work) {
   return work();
 }
 
-// The input that `--input FILE` means, where it gives no name.
-absl::StatusOr<std::string> OnlyInput(Model& model, const std::string& file) {
-  RETURN_IF_ERROR(model.Prune());
-  if (model.inputs().size() == 1) return model.inputs()[0];
-  return Invalid(file, ": the model has ", model.inputs().size(),
-                 " inputs; say which this is for, as NAME=FILE");
-}
-
 }  // namespace
 
 ExitStatus Commands::Execute(Command command) {
@@ -54,8 +46,17 @@ ExitStatus Commands::Execute(Command command) {
   if (result.ok() && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
     result = Invalid("cannot write to stdout: ", std::strerror(errno));
   }
-  if (!result.ok()) PrintError(result.status().message());
-  return result.value_or(kFailed);
+  if (result.ok()) return *result;
+  if (!CouldNotCompare(result.status())) {
+    PrintError(result.status().message());
+    return kFailed;
+  }
+  PrintError(absl::StrCat(result.status().message(), "\n",
+                          arguments_.output.empty() ? "" : "Nothing was written. ",
+                          "Try real inputs with --input, their sizes with --shape, or a part of "
+                          "the model with --inputs and --outputs",
+                          arguments_.output.empty() ? "." : "; or leave --verify out."));
+  return kNotCompared;
 }
 
 absl::StatusOr<Model*> Commands::Load(const std::string& path) {
@@ -119,20 +120,14 @@ absl::StatusOr<int64_t> Commands::Save(Model& model) const {
   return bytes;
 }
 
-absl::StatusOr<Trial> Commands::ReadTrial(Model& model) {
-  if (!rules_ && !OptionFiles().empty()) {
+absl::StatusOr<Trial> Commands::ReadTrial(const Model& model) {
+  if (!rules_ && (arguments_.checks_target || !arguments_.rules.files.empty())) {
     ASSIGN_OR_RETURN(rules_, Rules::Load(arguments_.rules));
   }
   Trial trial = {.seed = arguments_.seed,
                  .tolerance = arguments_.tolerance,
                  .rules = rules_ ? &*rules_ : nullptr};
-  for (auto [name, path] : arguments_.input_files) {
-    if (name.empty()) {
-      ASSIGN_OR_RETURN(name, OnlyInput(model, path));
-    }
-    if (trial.inputs.contains(name)) return Invalid("input ", Quoted(name), " is given twice");
-    ASSIGN_OR_RETURN(trial.inputs[name], ReadNpy(path));
-  }
+  ASSIGN_OR_RETURN(trial.inputs, ReadInputs(model, arguments_.input_files));
   return trial;
 }
 

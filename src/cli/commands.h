@@ -13,7 +13,7 @@
 
 namespace graphrw::cli {
 
-enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2, kNotCompared = 3 };
 
 // Each command reads those that it has options for.
 struct Arguments {
@@ -78,7 +78,7 @@ class Commands {
   absl::Status CheckOutput(const Model& model) const;
   absl::Status CheckReport() const;
   absl::StatusOr<int64_t> Save(Model& model) const;
-  absl::StatusOr<Trial> ReadTrial(Model& model);
+  absl::StatusOr<Trial> ReadTrial(const Model& model);
   template <typename... Results>
   void Show(const Results&... results) const;
 

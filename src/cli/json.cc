@@ -83,7 +83,12 @@ Json OfComparison(const Comparison& comparison) {
   };
   return {{"same", comparison.same()},
           {"outputs", List(comparison.outputs, of_output)},
-          {"runs", comparison.runs}};
+          {"runs", comparison.runs},
+          {"problems", comparison.problems},
+          {"state", comparison.state},
+          {"cuts", List(comparison.cuts, [](const Comparison::Cut& cut) -> Json {
+             return {{"node", cut.node}, {"op", cut.op}};
+           })}};
 }
 
 Json OfFit(const TargetFit& fit) {

@@ -19,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 
 // One long name should not push every other row's columns off the screen.
 constexpr size_t kWidestColumn = 72;
+constexpr size_t kBarWidth = 30;
 
 absl::string_view Environment(const char* name) {
   return absl::NullSafeStringView(std::getenv(name));
@@ -77,8 +78,15 @@ void Table::Print(absl::string_view indent) const {
   }
 }
 
-Progress::Progress(const char* activity) {
-  if (IsTerminal(stderr)) thread_ = std::thread(&Progress::Show, this, activity);
+Progress::Progress(const char* activity) : activity_(activity) {
+  if (!IsTerminal(stderr)) return;
+  watcher_.emplace([this](absl::string_view current, double share) {
+    const std::lock_guard lock(mutex_);
+    activity_ = std::string(current);
+    share_ = share;
+    return true;
+  });
+  thread_ = std::thread(&Progress::Show, this);
 }
 
 Progress::~Progress() {
@@ -91,14 +99,18 @@ Progress::~Progress() {
   thread_.join();
 }
 
-void Progress::Show(const char* activity) {
+void Progress::Show() {
   static const Clock::time_point start = Clock::now();
   std::unique_lock lock(mutex_);
   Clock::time_point next = std::max(start + std::chrono::seconds(1), Clock::now());
   bool has_shown = false;
   while (!stop_requested_.wait_until(lock, next, [this] { return stops_; })) {
     const std::chrono::duration<double> elapsed = Clock::now() - start;
-    std::fprintf(stderr, "\r%s... %.1f s\033[K", activity, elapsed.count());
+    std::string bar;
+    if (share_ >= 0)
+      bar = " [" + std::string(static_cast<size_t>(share_ * kBarWidth), '#') +
+            std::string(kBarWidth - static_cast<size_t>(share_ * kBarWidth), '.') + "]";
+    std::fprintf(stderr, "\r%s... %.1f s%s\033[K", activity_.c_str(), elapsed.count(), bar.c_str());
     has_shown = true;
     next = Clock::now() + std::chrono::milliseconds(100);
   }

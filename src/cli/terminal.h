@@ -4,12 +4,14 @@
 #include <condition_variable>
 #include <cstddef>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "graphrw/progress.h"
 
 namespace graphrw::cli {
 
@@ -43,19 +45,22 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-// While it lives, and once the program has run for a second, shows `activity` and the time on a
-// line of stderr. It does nothing unless that is a terminal.
+// While it lives, and once the program has run for a second, shows `activity`, the time and a bar
+// on a line of stderr. It does nothing unless that is a terminal.
 class Progress {
  public:
   explicit Progress(const char* activity);
   ~Progress();
 
  private:
-  void Show(const char* activity);
+  void Show();
 
   std::mutex mutex_;
   std::condition_variable stop_requested_;
   bool stops_ = false;
+  std::string activity_;
+  double share_ = -1;
+  std::optional<ProgressWatcher> watcher_;
   std::thread thread_;
 };
 

@@ -185,8 +185,10 @@ void PrintText(const Scrambling& summary, bool /*shows_all*/) {
   Write(kScrambleKeeps);
 }
 
-void PrintText(const Comparison& comparison, bool /*shows_all*/) {
-  PrintLine(comparison.same() ? "The outputs agree" : "The outputs differ",
+void PrintText(const Comparison& comparison, bool shows_all) {
+  PrintLine(comparison.same()             ? "The outputs agree"
+            : comparison.problems.empty() ? "The outputs differ"
+                                          : "The models differ",
             comparison.same() ? Style::kGood : Style::kBad);
   Table table("lll");
   for (const auto& [name, difference] : comparison.outputs) {
@@ -195,6 +197,14 @@ void PrintText(const Comparison& comparison, bool /*shows_all*/) {
   table.Print();
   for (const std::string& run : comparison.runs)
     PrintLine("  on " + (run.empty() ? "no inputs" : run));
+  for (const std::string& problem : comparison.problems) PrintLine("  " + problem, Style::kBad);
+  const size_t most = Limit(kShortList, shows_all);
+  if (!comparison.state.empty())
+    PrintLine("  also compared after each call: " + NameList(comparison.state, most));
+  PrintSection("Not run: what goes into these was compared, and what comes out was seeded",
+               comparison.cuts, most, "ll", [](const Comparison::Cut& cut) -> Row {
+                 return {cut.op, cut.node};
+               });
 }
 
 }  // namespace graphrw::cli

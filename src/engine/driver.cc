@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "ir/traversal.h"
 #include "ir/verifier.h"
+#include "support/activity.h"
 #include "support/names.h"
 #include "support/status.h"
 
@@ -69,8 +70,10 @@ absl::Status Driver::Run(Function* function, bool is_simplified) {
 }
 
 absl::Status Driver::Sweep(absl::Span<Node* const> nodes, Rewriter& rewriter) {
+  constexpr uint32_t kVisitsBetweenReports = 1024;
   rewriter.worklist_.StartSweep(nodes);
-  while (Node* node = rewriter.worklist_.Pop()) {
+  for (uint32_t visits = 1; Node* node = rewriter.worklist_.Pop(); ++visits) {
+    if (visits % kVisitsBetweenReports == 0) RETURN_IF_ERROR(Activity::Report());
     if (const Rule* rule = Visit(*node, rewriter)) RETURN_IF_ERROR(CheckAfter(*rule));
   }
   return absl::OkStatus();

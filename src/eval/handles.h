@@ -1,45 +1,70 @@
-// The evaluator's values, and the ops on those that are not tensors: lists and variables.
+// The ops on values that are not tensors: lists, variables and tables.
 #pragma once
 
 #include <map>
-#include <memory>
-#include <optional>
 #include <string>
-#include <variant>
-#include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "eval/datum.h"
 #include "ir/node.h"
 #include "ops/compute.h"
+#include "support/status.h"
 
 namespace graphrw::eval {
 
-struct TensorList {
-  Shape element_shape;
-  std::vector<std::optional<Tensor>> items;
-  bool grows = false;  // Of a TensorArray.
+// What lasts from one run of a model to the next.
+struct State {
+  std::map<std::string, VariableHandle> variables;
+  std::map<std::string, TableHandle> tables;
+  // The only files that a model may read, by the name that it is given for each.
+  std::map<std::string, absl::string_view> files;
 };
-using ListHandle = std::shared_ptr<TensorList>;
-using VariableHandle = std::shared_ptr<std::optional<Tensor>>;
-// What the untaken side of a Switch gives.
-struct Dead {};
 
-using Datum = std::variant<Dead, Tensor, ListHandle, VariableHandle>;
-using Data = absl::InlinedVector<Datum, 3>;
+// One op, whose operands have been checked against its Handler's `kinds`.
+struct Call {
+  const Tensor& tensor(int index) const { return std::get<Tensor>(operands[index]); }
+  const TensorList& list() const { return *std::get<ListHandle>(operands[0]); }
+  Variable& variable() const { return *std::get<VariableHandle>(operands[0]); }
+  Table& table() const { return *std::get<TableHandle>(operands[0]); }
 
-// The variables of one run, which start without a value.
-class HandleOps {
- public:
-  explicit HandleOps(const ComputeOptions& limits) : limits_(limits) {}
+  // The list, to change. It is copied only if another value shares it.
+  ListHandle TakeList() const;
+  // An integer scalar from 0 to below `end`.
+  absl::StatusOr<int64_t> Index(int index, int64_t end) const;
+  // A scalar stands for an unknown rank.
+  Shape ElementShape(int index) const;
 
-  // Nothing where `node` is no such op. It may take a list out of `operands`.
-  std::optional<absl::StatusOr<Data>> Run(const Node& node, Data& operands);
+  absl::StatusOr<Tensors> Run(absl::string_view op, absl::Span<const Tensor> tensors,
+                              const Attrs& attrs = {}) const {
+    return Compute(Op::Named(op), attrs, tensors, limits);
+  }
 
- private:
-  ComputeOptions limits_;
-  std::map<std::string, VariableHandle> variables_;
+  const Node& node;
+  Data& operands;
+  const ComputeOptions& limits;
+  State& state;
 };
+
+struct Handler {
+  absl::string_view op;
+  // For each operand: a tensor, a list, a variable or a hash table.
+  absl::string_view kinds;
+  absl::StatusOr<Data> (*run)(const Call&);
+};
+
+absl::Span<const Handler> ListHandlers();
+absl::Span<const Handler> VariableHandlers();
+absl::Span<const Handler> TableHandlers();
+
+// The keys of a table and their values, in an order that depends only on the keys.
+std::pair<Tensor, Tensor> ContentsOf(const Table& table);
+
+// The name under which a node that makes a variable or a table shares it.
+std::string SharedName(const Node& node);
+
+// It fails with kUnimplemented where the node is no such op. It may take a list out of the
+// operands.
+absl::StatusOr<Data> RunHandler(const Call& call);
 
 }  // namespace graphrw::eval

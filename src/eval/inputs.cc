@@ -6,8 +6,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
+#include "absl/strings/str_split.h"
 #include "eval/request.h"
 #include "eval/schedule.h"
+#include "ir/tensor_name.h"
 #include "ir/traversal.h"
 #include "ops/compute.h"
 #include "ops/definition.h"
@@ -41,6 +43,7 @@ std::optional<int64_t> RowsPickedBy(const Node& node, int index) {
     return tensor->IntAt(0);
   };
   if (node.Is("OneHot") && index == 0) return scalar(1);
+  if (index == 1 && node.Is("ResourceGather")) return 2;
   if (index != 1 || !(node.Is("Gather") || node.Is("GatherV2"))) return std::nullopt;
   const Tensor* table = ConstantBehind(node.operand(0));
   const std::optional<int64_t> axis = node.Is("Gather") ? 0 : scalar(2);
@@ -95,12 +98,31 @@ bool HoldsPixels(const Value& input) {
   return holds_pixels;
 }
 
-Ints ExtentsFor(const Shape& declared, const InputOptions& options) {
-  Ints extents = declared.has_rank() ? declared.extents() : Ints(options.unknown_rank, -1);
-  for (size_t axis = 0; axis < extents.size(); ++axis) {
-    if (extents[axis] < 0) extents[axis] = axis == 0 ? options.batch_size : options.other_size;
+// The words of the model's vocabularies, without which every lookup would give its default.
+std::vector<absl::string_view> KnownWords(const Module& module,
+                                          absl::Span<const Setup::Asset> assets) {
+  std::vector<absl::string_view> words;
+  for (const Setup::Asset& asset : assets)
+    absl::c_copy(absl::StrSplit(asset.contents, absl::ByAnyChar("\r\n"), absl::SkipEmpty()),
+                 std::back_inserter(words));
+  for (const Graph* graph : module.Graphs()) {
+    for (const Node* node : graph->AllNodes()) {
+      const Tensor* texts = node->is_constant() ? node->output()->constant() : nullptr;
+      if (texts == nullptr || texts->dtype() != DType::kString || texts->size() < 2) continue;
+      for (int64_t i = 0; i < texts->stored_size(); ++i) words.emplace_back(texts->string_at(i));
+    }
   }
-  return extents;
+  return words;
+}
+
+// Three of four of `texts` become known words.
+Tensor WithWords(const Tensor& texts, const std::vector<absl::string_view>& words,
+                 std::mt19937& random) {
+  if (words.empty()) return texts;
+  std::vector<std::string> mixed;
+  for (int64_t i = 0; i < texts.size(); ++i)
+    mixed.emplace_back(i % 4 == 2 ? texts.string_at(i) : words[random() % words.size()]);
+  return Tensor::Strings(texts.shape(), std::move(mixed));
 }
 
 }  // namespace
@@ -130,6 +152,18 @@ absl::StatusOr<Tensor> RandomTensor(DType dtype, const Ints& shape, double low, 
   return ops::Narrowed(wide, dtype);
 }
 
+absl::StatusOr<Tensor> SeededFor(const Value& value, DType dtype, const Ints& shape,
+                                 const InputOptions& options, std::mt19937& random) {
+  if (!IsFloating(dtype) && !IsComplex(dtype))
+    return RandomTensor(dtype, shape, 0, static_cast<double>(IntegerBound(value)), random);
+  const double high = options.positive && HoldsPixels(value) ? kByteValues - 1 : options.scale;
+  ASSIGN_OR_RETURN(const Tensor real,
+                   RandomTensor(IsComplex(dtype) ? DType::kF32 : dtype, shape,
+                                options.positive ? 0 : -options.scale, high, random));
+  ASSIGN_OR_RETURN(Tensors seeded, Compute(Op::Named("Cast"), {{"DstT", dtype}}, {real}));
+  return std::move(seeded[0]);
+}
+
 absl::StatusOr<NamedTensors> MakeInputs(const Module& module, absl::Span<const std::string> outputs,
                                         const NamedTensors& given, const InputOptions& options) {
   ASSIGN_OR_RETURN(const eval::Request request, eval::ResolveRequest(module.graph, given, outputs));
@@ -141,12 +175,17 @@ absl::StatusOr<NamedTensors> MakeInputs(const Module& module, absl::Span<const s
       placeholders.emplace(step.node->name(), step.node);
     }
   }
-  // Seeded inputs take the batch size of those that were given.
-  InputOptions sizes = options;
+  for (const Setup::Asset& asset : options.assets)
+    placeholders.erase(std::string(ParseTensorName(asset.tensor).node));
+
+  // Seeded inputs take the sizes of those that were given.
+  PreferredSizes sizes = options.sizes;
+  ShapeFitter fitter(module);
   auto tensor = given.begin();
   for (const Value* value : request.fed) {
     const Shape declared = value->producer()->attr("shape").as_shape();
     const Ints& shape = (tensor++)->second.shape();
+    fitter.Fix(*value, shape);
     for (int axis = 0; axis < declared.rank() && axis < std::ssize(shape); ++axis) {
       if (!declared.dim(axis).is_static())
         (axis == 0 ? sizes.batch_size : sizes.other_size) = shape[axis];
@@ -156,15 +195,12 @@ absl::StatusOr<NamedTensors> MakeInputs(const Module& module, absl::Span<const s
   std::mt19937 random(options.seed);
   for (const auto& [name, node] : placeholders) {
     const Value& value = *node->output();
-    const bool is_float = IsFloating(value.dtype());
-    const double high = !is_float ? static_cast<double>(IntegerBound(value))
-                        : options.positive && HoldsPixels(value) ? kByteValues - 1
-                                                                 : options.scale;
-    const absl::StatusOr<Tensor> seeded =
-        RandomTensor(value.dtype(), ExtentsFor(node->attr("shape").as_shape(), sizes),
-                     is_float && !options.positive ? -options.scale : 0, high, random);
+    const Ints shape = fitter.Fit(value, node->attr("shape").as_shape(), sizes);
+    const absl::StatusOr<Tensor> seeded = SeededFor(value, value.dtype(), shape, options, random);
     RETURN_IF_ERROR(At("input " + Quoted(name), seeded.status()));
-    inputs[name] = *seeded;
+    inputs[name] = value.dtype() == DType::kString
+                       ? WithWords(*seeded, KnownWords(module, options.assets), random)
+                       : *seeded;
   }
   return inputs;
 }

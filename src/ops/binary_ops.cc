@@ -365,7 +365,6 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"LeftShift", Broadcast, nullptr, kMap},
     {"RightShift", Broadcast, nullptr, kMap},
     {"Xlog1py", Broadcast, nullptr, kMap},
-    {"Complex", Broadcast, nullptr, kMap},
 
     {"ClipByValue", ClipShape, Clip, kLazy},
     {"Select", SelectShape, Select, kMovesElements},

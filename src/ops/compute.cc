@@ -130,7 +130,8 @@ absl::StatusOr<Tensors> Compute(Op op, const Attrs& attrs, absl::Span<const Tens
     return Tensors{operands[0].Reshaped(c.extents())};
   }
   if (!definition.Has(ops::kLazy)) RETURN_IF_ERROR(CheckMemory(c, dtype));
-  RETURN_IF_ERROR(definition.kernel(c));
+  const ops::Kernel for_complex = ops::ComplexKernelFor(c);
+  RETURN_IF_ERROR((for_complex != nullptr ? for_complex : definition.kernel)(c));
   return c.TakeResults();
 }
 

@@ -14,13 +14,15 @@
 #include "ops/gemm.h"
 #include "ops/movement.h"
 #include "ops/numeric.h"
+#include "ops/parallel.h"
 #include "ops/window.h"
 
 namespace graphrw::ops {
 namespace {
 
 // Windows are copied out for a matrix product in batches of about this many elements.
-constexpr int64_t kPatchElements = 1 << 18;
+constexpr int64_t kPatchElements = 1 << 17;
+constexpr int64_t kLeastPatches = 198;
 
 absl::Status CheckUndisputed(const Window& window) {
   return window.is_disputed() ? Unsupported("its result depends on the build of TensorFlow")
@@ -60,21 +62,25 @@ void ConvolveDepthwise(const Window& window, const Tensor& input, const Tensor& 
   const int64_t channels = input.shape().back();
   const int64_t outputs = result.shape().back();
   const int64_t copies = outputs / channels;
-  const Tensor repeated =
-      Widened(StridedView({input.size(), copies}, {1, 0}).Apply(input, {input.size(), copies}));
+  const Tensor repeated = Widened(
+      copies == 1
+          ? input
+          : StridedView({input.size(), copies}, {1, 0}).Apply(input, {input.size(), copies}));
   const Tensor weights = Widened(filter);
-  Vectorized([&, out = result.mutable_values<T>().data(), x = repeated.values<T>().data(),
-              w = weights.values<T>().data()] {
-    for (int64_t position = 0; position < result.size() / outputs; ++position) {
-      T* sums = out + position * outputs;
-      std::fill_n(sums, outputs, 0);
-      window.ForEachTap(position, [&](int64_t tap, int64_t source) {
-#pragma omp simd
-        for (int64_t i = 0; i < outputs; ++i)
-          sums[i] += x[source * outputs + i] * w[tap * outputs + i];
-      });
-    }
-  });
+  T* out = result.mutable_values<T>().data();
+  ParallelFor(result.size() / outputs, 1, 8 * outputs * window.tap_count(),
+              [&](int64_t first, int64_t end) {
+                Vectorized([&, x = repeated.values<T>().data(), w = weights.values<T>().data()] {
+                  for (int64_t position = first; position < end; ++position) {
+                    T* sums = out + position * outputs;
+                    std::fill_n(sums, outputs, 0);
+                    window.ForEachTap(position, [&](int64_t tap, int64_t source) {
+                      for (int64_t i = 0; i < outputs; ++i)
+                        sums[i] += x[source * outputs + i] * w[tap * outputs + i];
+                    });
+                  }
+                });
+              });
 }
 
 // Copies windows into the rows of a matrix, and multiplies it by the filter.
@@ -87,31 +93,34 @@ void ConvolveByProduct(const Window& window, const Tensor& input, const Tensor& 
   const int64_t outputs = result.shape().back();
   const int64_t positions = result.size() / outputs;
   const int64_t depth = window.tap_count() * group_channels;
-  const int64_t step =
-      window.is_pointwise() ? positions : std::max<int64_t>(kPatchElements / depth, 192);
-  std::vector<char> patches;
+  const int64_t step = window.is_pointwise() || positions < 2 * kLeastPatches
+                           ? positions
+                           : std::max(kPatchElements / depth, kLeastPatches);
+  char* const result_bytes = static_cast<char*>(result.mutable_data());
   for (int64_t group = 0; group < groups; ++group) {
     const char* x = BytesOf(input) + group * group_channels * width;
     const int64_t first_output = group * (outputs / groups);
     const MatrixView weights = {BytesOf(filter) + first_output * width, outputs, 1};
-    for (int64_t first = 0; first < positions; first += step) {
-      const int64_t rows = std::min(step, positions - first);
-      MatrixView windows = {x, channels, 1};
-      if (!window.is_pointwise()) {
-        patches.assign(rows * depth * width, 0);
-        for (int64_t row = 0; row < rows; ++row) {
-          window.ForEachTap(first + row, [&](int64_t tap, int64_t source) {
-            std::memcpy(&patches[(row * depth + tap * group_channels) * width],
-                        x + source * channels * width, group_channels * width);
-          });
+    ParallelFor(positions, step, depth * outputs / groups, [&](int64_t start, int64_t end) {
+      std::vector<char> patches;
+      for (int64_t first = start; first < end; first += step) {
+        const int64_t rows = std::min(step, end - first);
+        MatrixView windows = {x, channels, 1};
+        if (!window.is_pointwise()) {
+          patches.assign(rows * depth * width, 0);
+          for (int64_t row = 0; row < rows; ++row) {
+            window.ForEachTap(first + row, [&](int64_t tap, int64_t source) {
+              std::memcpy(&patches[(row * depth + tap * group_channels) * width],
+                          x + source * channels * width, group_channels * width);
+            });
+          }
+          windows = {patches.data(), depth, 1};
         }
-        windows = {patches.data(), depth, 1};
+        char* out = result_bytes + (first * outputs + first_output) * width;
+        MultiplyMatrices(input.dtype(), {rows, depth, outputs / groups}, windows, weights, out,
+                         outputs);
       }
-      char* out =
-          static_cast<char*>(result.mutable_data()) + (first * outputs + first_output) * width;
-      MultiplyMatrices(input.dtype(), {rows, depth, outputs / groups}, windows, weights, out,
-                       outputs);
-    }
+    });
   }
 }
 

@@ -17,9 +17,11 @@ const std::map<absl::string_view, const OpDefinition*>& AllDefinitions() {
   static const auto& all = *[] {
     auto* by_name = new std::map<absl::string_view, const OpDefinition*>;
     for (OpFamily family :
-         {UnaryOps(), BinaryOps(), ShapeOps(), SlicingOps(), JoiningOps(), LayoutOps(),
-          IndexingOps(), ReductionOps(), MatrixOps(), ConvolutionOps(), NormalizationOps(),
-          ImageOps(), QuantizationOps(), EightBitOps(), AudioOps(), FlowOps()}) {
+         {UnaryOps(),         BinaryOps(),   ShapeOps(),        SlicingOps(),  JoiningOps(),
+          LayoutOps(),        IndexingOps(), ReductionOps(),    MatrixOps(),   ConvolutionOps(),
+          NormalizationOps(), ImageOps(),    QuantizationOps(), EightBitOps(), AudioOps(),
+          FlowOps(),          ComplexOps(),  DetectionOps(),    DiagonalOps(), RecurrentOps(),
+          SegmentOps(),       SparseOps(),   StringOps()}) {
       for (const OpDefinition& definition : family) by_name->emplace(definition.name, &definition);
     }
     return by_name;
@@ -73,6 +75,8 @@ bool IsDataOperand(Op op, int index, int count) {
 Shape SameShape(ShapeContext& c) { return c.shape(0); }
 
 Shape ScalarShape(ShapeContext& /*c*/) { return Shape::Scalar(); }
+
+Shape UnknownShape(ShapeContext& /*c*/) { return {}; }
 
 Shape ShapeFromOperand(ShapeContext& c) {
   const std::optional<Dims> dims = c.Vector(0);

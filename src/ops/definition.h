@@ -48,7 +48,10 @@ using OpFamily = absl::Span<const OpDefinition>;
 
 OpFamily AudioOps();
 OpFamily BinaryOps();
+OpFamily ComplexOps();
 OpFamily ConvolutionOps();
+OpFamily DetectionOps();
+OpFamily DiagonalOps();
 OpFamily EightBitOps();
 OpFamily FlowOps();
 OpFamily ImageOps();
@@ -58,10 +61,17 @@ OpFamily LayoutOps();
 OpFamily MatrixOps();
 OpFamily NormalizationOps();
 OpFamily QuantizationOps();
+OpFamily RecurrentOps();
 OpFamily ReductionOps();
+OpFamily SegmentOps();
 OpFamily ShapeOps();
 OpFamily SlicingOps();
+OpFamily SparseOps();
+OpFamily StringOps();
 OpFamily UnaryOps();
+
+// What runs an op of another family on complex numbers; null where its own kernel should.
+Kernel ComplexKernelFor(const KernelContext& c);
 
 // Null where there is none.
 const OpDefinition* FindDefinition(Op op);
@@ -75,6 +85,7 @@ bool IsDataOperand(Op op, int index, int count);
 // Shape functions and kernels that several families share.
 Shape SameShape(ShapeContext& c);
 Shape ScalarShape(ShapeContext& c);
+Shape UnknownShape(ShapeContext& c);
 // The shape that the contents of operand 0 spell.
 Shape ShapeFromOperand(ShapeContext& c);
 // Operand 0, under the shape of the output.

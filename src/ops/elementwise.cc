@@ -5,12 +5,15 @@
 
 #include "absl/algorithm/container.h"
 #include "ops/movement.h"
+#include "ops/parallel.h"
 
 namespace graphrw::ops {
 namespace {
 
 // The blocks of all operands stay in the first-level cache.
 constexpr int64_t kBlockBytes = 8 << 10;
+// Reading and writing an element takes about as long as this many multiply-adds of a product.
+constexpr int64_t kCostOfAnElement = 16;
 
 struct alignas(64) Scratch {
   std::array<char, kBlockBytes> bytes;
@@ -156,7 +159,10 @@ absl::StatusOr<Tensor> MapElements(const KernelContext& c, const Loop& loop, DTy
   Mapper mapper(loop, dtype, operands, shape, size);
   if (depth > 0) return Tensor::Deferred(dtype, std::move(shape), depth, std::move(mapper));
   Tensor result = Tensor::Uninitialized(dtype, std::move(shape));
-  mapper(0, size, result.mutable_data());
+  ParallelFor(size, kBlockBytes, kCostOfAnElement,
+              [&, out = static_cast<char*>(result.mutable_data())](int64_t first, int64_t end) {
+                mapper(first, end - first, out + first * ElementSize(dtype));
+              });
   return result;
 }
 

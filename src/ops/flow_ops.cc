@@ -103,9 +103,6 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"VarIsInitializedOp", ScalarShape},
     {"HashTableV2", ScalarShape},
     {"LookupTableFindV2", LookupShape},
-    {"StringToHashBucketFast", SameShape},
-    {"StringToNumber", SameShape},
-    {"AsString", SameShape},
 });
 
 }  // namespace

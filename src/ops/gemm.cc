@@ -9,6 +9,7 @@
 
 #include "ops/arrays.h"
 #include "ops/cpu.h"
+#include "ops/parallel.h"
 
 namespace graphrw::ops {
 namespace {
@@ -120,6 +121,28 @@ class Multiplier {
   }
 };
 
+// Each thread takes whole strips of columns, which it packs once, or else rows where there are
+// many.
+void MultiplyFloats(const ProductSize& size, const MatrixView& a, const MatrixView& b, float* out,
+                    int64_t out_stride) {
+  constexpr int64_t kWidestStrip = 64;
+  const bool by_rows = size.rows > std::max(size.columns, kRowStep / 2);
+  auto multiply = [&](int64_t first, int64_t end) {
+    ProductSize part = size;
+    (by_rows ? part.rows : part.columns) = end - first;
+    MatrixView left = a;
+    MatrixView right = b;
+    (by_rows ? left.bytes : right.bytes) +=
+        first * (by_rows ? a.row_stride : b.column_stride) * sizeof(float);
+    WithWidestVectors([&]<int kBytes>() {
+      Multiplier<float, kBytes>::Run(part, left, right, out + first * (by_rows ? out_stride : 1),
+                                     out_stride);
+    });
+  };
+  ParallelFor(by_rows ? size.rows : size.columns, by_rows ? kRowStep / 8 : kWidestStrip,
+              size.depth * (by_rows ? size.columns : size.rows), multiply);
+}
+
 template <typename T>
 void MultiplyWithEigen(const ProductSize& size, const MatrixView& a, const MatrixView& b, T* out,
                        int64_t out_stride) {
@@ -142,9 +165,7 @@ void MultiplyMatrices(DType dtype, const ProductSize& size, const MatrixView& a,
     std::memset(static_cast<char*>(out) + row * out_stride * width, 0, size.columns * width);
   }
   if (dtype == DType::kF32) {
-    WithWidestVectors([&]<int kBytes>() {
-      Multiplier<float, kBytes>::Run(size, a, b, static_cast<float*>(out), out_stride);
-    });
+    MultiplyFloats(size, a, b, static_cast<float*>(out), out_stride);
   } else if (dtype == DType::kF64) {
     MultiplyWithEigen(size, a, b, static_cast<double*>(out), out_stride);
   } else {

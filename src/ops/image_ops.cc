@@ -32,11 +32,6 @@ Shape ResizeShape(ShapeContext& c) {
   return Shape({images.dim(0), sides[0], sides[1], images.dim(3)});
 }
 
-Shape CropAndResizeShape(ShapeContext& c) {
-  const Dims sides = Sides(c, 3);
-  return Shape({c.WithRank(1, 2).dim(0), sides[0], sides[1], c.WithRank(0, 4).dim(3)});
-}
-
 // For each position of the output along `axis`, where it lies in the input.
 absl::StatusOr<std::vector<float>> Coordinates(const KernelContext& c, int axis) {
   const int64_t from = c.operand(0).shape()[axis];
@@ -110,7 +105,7 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"ResizeBilinear", ResizeShape, ResizeBilinear, 0, "size"},
     {"ResizeBicubic", ResizeShape, nullptr, 0, "size"},
     {"ResizeArea", ResizeShape, nullptr, 0, "size"},
-    {"CropAndResize", CropAndResizeShape, nullptr, 0, "crop_size"},
+
 });
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "ops/definition.h"
+#include "ops/indices.h"
 #include "ops/movement.h"
 #include "ops/numeric.h"
 
@@ -17,16 +18,6 @@ Shape Spliced(std::initializer_list<absl::Span<const Dim>> parts) {
   Dims dims;
   for (absl::Span<const Dim> part : parts) dims.insert(dims.end(), part.begin(), part.end());
   return Shape(dims);
-}
-
-absl::StatusOr<Ints> IndicesOf(const KernelContext& c, int operand) {
-  if (!IsInteger(c.dtype(operand))) return Invalid("its indices are not integers");
-  return c.operand(operand).ToInts();
-}
-
-absl::Status CheckIndex(int64_t index, int64_t extent) {
-  if (index >= 0 && index < extent) return absl::OkStatus();
-  return Invalid("index ", index, " is not in [0, ", extent, ")");
 }
 
 // Gather

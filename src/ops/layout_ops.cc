@@ -329,7 +329,6 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"ConjugateTranspose", TransposeShape, nullptr, 0, "perm"},
     {"InvertPermutation", SameShape, InvertPermutation},
     {"ReverseV2", ReverseShape, Reverse, kRearranges | kPermutes},
-    {"ReverseSequence", SameShape},
     {"Roll", RollShape, Roll, kRearranges | kPermutes},
     {"BroadcastTo", BroadcastToShape, BroadcastTo, kRearranges, "shape"},
     {"Tile", TileShape, Tile, kRearranges, "multiples"},

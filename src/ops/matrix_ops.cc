@@ -15,6 +15,7 @@
 #include "ops/gemm.h"
 #include "ops/movement.h"
 #include "ops/numeric.h"
+#include "ops/parallel.h"
 
 namespace graphrw::ops {
 namespace {
@@ -120,10 +121,12 @@ absl::StatusOr<Tensor> Multiply(const KernelContext& c) {
   if (c.operand(1).rank() == 2 && !IsTransposed(c, 0)) size.rows *= std::exchange(count, 1);
   Tensor result = Tensor::Uninitialized(WideType(dtype), shape);
   char* out = static_cast<char*>(result.mutable_data());
-  for (int64_t i = 0; i < count; ++i) {
-    MultiplyMatrices(result.dtype(), size, a.At(i), b.At(i), out, size.columns);
-    out += size.rows * size.columns * ElementSize(result.dtype());
-  }
+  const int64_t bytes =
+      size.rows * size.columns * static_cast<int64_t>(ElementSize(result.dtype()));
+  ParallelFor(count, 1, size.rows * size.columns * depth, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i)
+      MultiplyMatrices(result.dtype(), size, a.At(i), b.At(i), out + i * bytes, size.columns);
+  });
   return Narrowed(result, dtype);
 }
 

@@ -32,6 +32,11 @@ bool IsCheck(Op op) {
   return op.is_registered() && (name == "Assert" || name == "CheckNumerics" || name == "Print");
 }
 
+bool IsDecoder(Op op) {
+  return op.is_registered() &&
+         (absl::StartsWith(op.name(), "Decode") || absl::StartsWith(op.name(), "Parse"));
+}
+
 bool IsInputPipeline(Op op) {
   return op.is_registered() &&
          (absl::StrContains(op.name(), "Queue") || absl::StrContains(op.name(), "Iterator"));

@@ -28,6 +28,9 @@ bool IsRandom(Op op);
 // Does it only test or print values, as Assert, CheckNumerics and PrintV2 do?
 bool IsCheck(Op op);
 
+// Does it read values out of encoded text, as DecodeWav and ParseExample do?
+bool IsDecoder(Op op);
+
 // Is it part of a queue or of a dataset's iterator?
 bool IsInputPipeline(Op op);
 

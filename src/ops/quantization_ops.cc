@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <vector>
 
+#include "ops/arrays.h"
 #include "ops/definition.h"
 #include "ops/movement.h"
 #include "ops/numeric.h"
@@ -137,16 +139,57 @@ absl::Status Dequantize(KernelContext& c) {
   return c.Return(std::move(x));
 }
 
+// Rounds to a grid that is symmetric about zero, within the given range or that of the elements.
+absl::Status QuantizeAndDequantize(KernelContext& c) {
+  const int64_t bits = c.operand_count() > 3 && c.operand(3).size() == 1
+                           ? c.operand(3).IntAt(0)
+                           : c.attr("num_bits").as_int();
+  const bool has_axis = c.operand_count() > 1 && c.attr("axis").as_int() != -1;
+  const bool has_ranges =
+      c.operand_count() > 1 && (c.operand(1).rank() != 0 || c.operand(2).rank() != 0);
+  if (c.dtype(0) != DType::kF32 || bits < 2 || bits > 16 || has_axis || has_ranges ||
+      !std::isfinite(MaxMagnitude(c.operand(0))))
+    return Unsupported("there is no kernel for these operands");
+  if (c.operand_count() > 3 && c.operand(0).rank() == 0) return Invalid("its operand is a scalar");
+  if (c.operand(0).size() == 0) return Forward(c);
+  const auto x = ArrayAt(c.operand(0).values<float>().data(), c.operand(0).size());
+  auto bound = [&](int operand, const char* attr) {
+    return c.operand_count() > 1 ? static_cast<float>(c.operand(operand).RealAt(0))
+                                 : c.attr(attr).as_float();
+  };
+  const bool is_given = c.attr("range_given").as_bool();
+  float min = is_given ? bound(1, "input_min") : x.minCoeff();
+  float max = is_given ? bound(2, "input_max") : x.maxCoeff();
+  if (!(min <= max)) return Invalid("its range is empty");
+  const bool is_signed = c.attr("signed_input").as_bool();
+  const float lowest = is_signed ? (c.attr("narrow_range").as_bool() ? 1.0F : 0.0F) -
+                                       static_cast<float>(1 << (bits - 1))
+                                 : 0;
+  const auto highest = static_cast<float>((1 << (is_signed ? bits - 1 : bits)) - 1);
+  const float by_min = lowest * min > 0 ? lowest / min : std::numeric_limits<float>::max();
+  const float by_max = max > 0 ? highest / max : std::numeric_limits<float>::max();
+  const float scale = std::min(by_min, by_max);
+  const float step = by_min < by_max ? min / lowest : max / highest;
+  (by_min < by_max ? max : min) = (by_min < by_max ? highest : lowest) * step;
+  const bool rounds_up = c.attr("round_mode").as_string() == "HALF_UP";
+  Tensor result = Tensor::Uninitialized(DType::kF32, c.extents());
+  ArrayAt(result.mutable_values<float>().data(), result.size()) = x.unaryExpr([&](float element) {
+    const float level = (is_given ? std::max(std::min(element, max), min) : element) * scale;
+    return (rounds_up ? std::floor(level + 0.5F) : std::nearbyint(level)) * step;
+  });
+  return c.Return(std::move(result));
+}
+
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"FakeQuantWithMinMaxArgs", SameShape, FakeQuantByAttrs, kUnaryElementwise | kFakeQuantizes},
     {"FakeQuantWithMinMaxVars", FakeQuantShape<false>, FakeQuantByOperands<false>, kFakeQuantizes},
     {"FakeQuantWithMinMaxVarsPerChannel", FakeQuantShape<true>, FakeQuantByOperands<true>,
      kFakeQuantizes},
     {"Dequantize", SameShape, Dequantize},
-    {"QuantizeAndDequantize", SameShape, nullptr, kFakeQuantizes},
-    {"QuantizeAndDequantizeV2", SameShape, nullptr, kFakeQuantizes},
-    {"QuantizeAndDequantizeV3", SameShape, nullptr, kFakeQuantizes},
-    {"QuantizeAndDequantizeV4", SameShape, nullptr, kFakeQuantizes},
+    {"QuantizeAndDequantize", SameShape, QuantizeAndDequantize, kFakeQuantizes},
+    {"QuantizeAndDequantizeV2", SameShape, QuantizeAndDequantize, kFakeQuantizes},
+    {"QuantizeAndDequantizeV3", SameShape, QuantizeAndDequantize, kFakeQuantizes},
+    {"QuantizeAndDequantizeV4", SameShape, QuantizeAndDequantize, kFakeQuantizes},
 });
 
 }  // namespace

@@ -267,11 +267,6 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"Lgamma", SameShape, nullptr, kMap},
     {"Digamma", SameShape, nullptr, kMap},
     {"Erfinv", SameShape, nullptr, kMap},
-    {"Real", SameShape, nullptr, kMap},
-    {"Imag", SameShape, nullptr, kMap},
-    {"Conj", SameShape, nullptr, kMap},
-    {"Angle", SameShape, nullptr, kMap},
-    {"ComplexAbs", SameShape, nullptr, kMap},
 });
 
 }  // namespace

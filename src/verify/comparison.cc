@@ -11,8 +11,10 @@
 #include "eval/request.h"
 #include "ops/movement.h"
 #include "ops/numeric.h"
+#include "support/activity.h"
 #include "support/names.h"
 #include "support/status.h"
+#include "verify/cuts.h"
 
 namespace graphrw {
 namespace {
@@ -28,14 +30,14 @@ constexpr double kShake = 1e-5;
 
 // Tried in turn until the original has accepted enough of them.
 constexpr auto kTrials = std::to_array<InputOptions>({
-    {.batch_size = 1, .other_size = 32},
-    {.batch_size = 3, .other_size = 64},
+    {.sizes = {.batch_size = 1, .other_size = 32}},
+    {.sizes = {.batch_size = 3, .other_size = 64, .unknown_rank = 2}},
     // Outside the range that a network was trained on, its activations grow and drown its biases.
-    {.batch_size = 1, .other_size = 32, .positive = true},
-    {.batch_size = 1, .other_size = 224, .unknown_rank = 4},
-    {.batch_size = 2, .other_size = 3, .unknown_rank = 4, .positive = true},
-    {.batch_size = 2, .other_size = 2, .unknown_rank = 2, .positive = true},
-    {.batch_size = 1, .other_size = 1, .unknown_rank = 1, .positive = true},
+    {.sizes = {.batch_size = 1, .other_size = 32}, .positive = true},
+    {.sizes = {.batch_size = 1, .other_size = 224, .unknown_rank = 4}},
+    {.sizes = {.batch_size = 2, .other_size = 3, .unknown_rank = 4}, .positive = true},
+    {.sizes = {.batch_size = 2, .other_size = 2, .unknown_rank = 2}, .positive = true},
+    {.sizes = {.batch_size = 1, .other_size = 1, .unknown_rank = 1}, .positive = true},
 });
 
 std::string TypeOf(const Tensor& tensor) {
@@ -122,7 +124,10 @@ class Comparer {
       : expected_(expected),
         actual_(actual),
         options_(options),
-        names_(options.outputs.empty() ? OutputNames(expected) : options.outputs) {
+        names_(options.outputs.empty() ? OutputNames(expected) : options.outputs),
+        cuts_(expected, [this](const Tensor& a, const Tensor& b) { return Compare(a, b).problem; }),
+        first_(Start(expected, options.expected_setup, cuts_)),
+        second_(Start(actual, options.actual_setup, cuts_)) {
     for (const std::string& name : names_) comparison_.outputs.push_back({name, {}});
   }
 
@@ -131,62 +136,123 @@ class Comparer {
     size_t informative_runs = 0;
     for (size_t i = 0; i < kTrials.size() && informative_runs < kRunCount && comparison_.same();
          ++i) {
-      InputOptions trial = kTrials[i];
-      trial.seed = options_.seed + i;
+      trial_ = kTrials[i];
+      trial_.seed = options_.seed + i;
+      trial_.assets = options_.expected_setup.assets;
       ASSIGN_OR_RETURN(const NamedTensors inputs,
-                       MakeInputs(expected_, names_, options_.inputs, trial));
-      const absl::StatusOr<std::vector<Tensor>> wanted =
-          Evaluate(expected_, inputs, names_, options_.evaluator);
+                       MakeInputs(expected_, names_, options_.inputs, trial_));
+      cuts_.Record(inputs, trial_);
+      const absl::StatusOr<std::vector<Tensor>> wanted = first_.Run(inputs, names_);
+      cuts_.Replay();
       if (wanted.ok()) {
+        activity_.CountStep();
         RETURN_IF_ERROR(CompareRun(inputs, *wanted));
-        if (absl::c_any_of(*wanted, IsInformative)) ++informative_runs;
+        activity_.CountStep();
+        if (absl::c_any_of(*wanted, IsInformative) || cuts_.saw_operands() ||
+            !comparison_.state.empty())
+          ++informative_runs;
       } else if (absl::IsInvalidArgument(wanted.status())) {
         refusal.Update(At("the original does not accept " + Describe(inputs), wanted.status()));
         if (IsFailedAssertion(wanted.status())) ExpectFailure(inputs);
+        // A run that ends early leaves the state anywhere.
+        first_ = Start(expected_, options_.expected_setup, cuts_);
+        second_ = Start(actual_, options_.actual_setup, cuts_);
       } else if (informative_runs == 0 || !absl::IsResourceExhausted(wanted.status())) {
         return wanted.status();
       }
-      if (inputs.size() == options_.inputs.size()) break;  // Nothing is seeded.
+      const bool varies = inputs.size() > options_.inputs.size() || !comparison_.state.empty() ||
+                          !cuts_.all().empty();
+      if (!varies) break;
     }
+    comparison_.cuts = cuts_.all();
     if (informative_runs > 0 || !comparison_.same()) return std::move(comparison_);
     if (!refusal.ok()) return At("nothing was compared", refusal);
     return Invalid("nothing was compared: no output has an element that is a number");
   }
 
  private:
+  Evaluator Start(const Module& module, const Setup& setup, Cuts& cuts) const {
+    EvaluatorOptions evaluator = options_.evaluator;
+    evaluator.stand_ins = &cuts;
+    return Evaluator(module, std::move(evaluator), setup);
+  }
+
+  Difference Compare(const Tensor& expected, const Tensor& actual) const {
+    return CompareTensors(expected, actual, options_.tolerance, options_.least_magnitude);
+  }
+
   // An input that `actual` no longer has can no longer matter.
-  absl::StatusOr<std::vector<Tensor>> RunActual(NamedTensors inputs) const {
+  absl::StatusOr<std::vector<Tensor>> RunActual(NamedTensors inputs) {
     if (!eval::ResolveRequest(actual_.graph, inputs, {}).ok()) {
       std::erase_if(inputs, [&](const auto& input) {
         return !eval::ResolveRequest(actual_.graph, {input}, {}).ok();
       });
     }
-    return Evaluate(actual_, inputs, names_, options_.evaluator);
+    return second_.Run(inputs, names_);
+  }
+
+  // What the original gives, as a first call, on inputs that differ by rounding.
+  absl::StatusOr<std::vector<Tensor>> RunShaken(const NamedTensors& inputs) const {
+    if (!first_.state().variables.empty())
+      return Unsupported("an earlier call may have changed its result");
+    Cuts cuts(expected_,
+              [this](const Tensor& a, const Tensor& b) { return Compare(a, b).problem; });
+    cuts.Record(inputs, trial_);
+    return Start(expected_, options_.expected_setup, cuts).Run(Shaken(inputs), names_);
   }
 
   absl::Status CompareRun(const NamedTensors& inputs, const std::vector<Tensor>& wanted) {
     const absl::StatusOr<std::vector<Tensor>> found = RunActual(inputs);
-    if (absl::IsUnimplemented(found.status()) || absl::IsResourceExhausted(found.status())) {
+    if (absl::IsUnimplemented(found.status()) || absl::IsResourceExhausted(found.status()) ||
+        absl::IsCancelled(found.status())) {
       return found.status();
+    }
+    if (found.ok()) {
+      comparison_.problems = cuts_.Problems();
+      CompareState();
     }
     std::optional<std::vector<Tensor>> shaken;
     Record(inputs, [&](size_t i) {
       if (!found.ok())
         return Difference{kInfinity, absl::StrCat("it fails: ", found.status().message())};
-      auto compare = [&](const Tensor& tensor) {
-        return CompareTensors(wanted[i], tensor, options_.tolerance, options_.least_magnitude);
-      };
-      Difference difference = compare((*found)[i]);
+      Difference difference = Compare(wanted[i], (*found)[i]);
       if (difference.problem.empty() || difference.error > kMostLeeway * options_.tolerance)
         return difference;
       // A model that amplifies the least change of its inputs amplifies rounding too.
-      if (!shaken)
-        shaken = Evaluate(expected_, Shaken(inputs), names_, options_.evaluator).value_or(wanted);
-      if (difference.error <= kNoiseMargin * compare((*shaken)[i]).error)
+      if (!shaken) shaken = RunShaken(inputs).value_or(wanted);
+      if (difference.error <= kNoiseMargin * Compare(wanted[i], (*shaken)[i]).error)
         difference.problem.clear();
       return difference;
     });
-    return absl::OkStatus();
+    return comparison_.same() ? absl::OkStatus() : cuts_.CheckAllMatched();
+  }
+
+  // State that only one of the models has, such as a variable that was frozen, shows in the
+  // outputs.
+  void CompareState() {
+    comparison_.state.clear();
+    auto compare = [&](const std::string& name, const Tensor& expected, const Tensor& actual) {
+      const std::string problem = Compare(expected, actual).problem;
+      if (!problem.empty())
+        comparison_.problems.push_back(
+            absl::StrCat("after a call, ", Quoted(name), " differs: ", problem));
+    };
+    for (const auto& [name, variable] : first_.state().variables) {
+      const auto other = second_.state().variables.find(name);
+      const std::optional<Tensor>& value = variable->value;
+      if (other == second_.state().variables.end() || !value) continue;
+      comparison_.state.push_back(name);
+      compare(name, *value, other->second->value.value_or(Tensor::Strings({0}, {})));
+    }
+    for (const auto& [name, table] : first_.state().tables) {
+      const auto other = second_.state().tables.find(name);
+      if (other == second_.state().tables.end() || !table->is_filled) continue;
+      comparison_.state.push_back(name);
+      const auto [keys, values] = eval::ContentsOf(*table);
+      const auto [other_keys, other_values] = eval::ContentsOf(*other->second);
+      compare(name, keys, other_keys);
+      if (keys == other_keys) compare(name, values, other_values);
+    }
   }
 
   void ExpectFailure(const NamedTensors& inputs) {
@@ -209,6 +275,11 @@ class Comparer {
   const Module& actual_;
   const CompareOptions& options_;
   std::vector<std::string> names_;
+  Cuts cuts_;
+  Evaluator first_;
+  Evaluator second_;
+  InputOptions trial_;
+  Activity activity_{"comparing", 2 * kRunCount};
   Comparison comparison_;
 };
 
@@ -236,8 +307,9 @@ Difference CompareTensors(const Tensor& expected, const Tensor& actual, double t
 }
 
 bool Comparison::same() const {
-  return absl::c_all_of(outputs,
-                        [](const Output& output) { return output.difference.problem.empty(); });
+  return problems.empty() && absl::c_all_of(outputs, [](const Output& output) {
+           return output.difference.problem.empty();
+         });
 }
 
 absl::StatusOr<Comparison> CompareModules(const Module& expected, const Module& actual,

@@ -27,13 +27,15 @@ struct CompareOptions {
   uint32_t seed = 0;
   double tolerance = kDefaultTolerance;
   double least_magnitude = kLeastMagnitude;
-  EvaluatorOptions evaluator = {.repeats_random_numbers = true};
+  EvaluatorOptions evaluator = {};
+  Setup expected_setup = {};
+  Setup actual_setup = {};
 };
 
 // Runs both on the same inputs, with two sizes for each unknown dimension where `expected` accepts
-// two. That `actual` raises an error where `expected` does not is a difference. It fails where an
-// op cannot be run, where `expected` accepts none of the inputs, and where there was no element to
-// compare.
+// two. That `actual` raises an error where `expected` does not is a difference. It fails where
+// `expected` accepts none of the inputs, where there was no element to compare, and where a node
+// that cannot be run is not alike in both.
 absl::StatusOr<Comparison> CompareModules(const Module& expected, const Module& actual,
                                           const CompareOptions& options = {});
 

@@ -27,9 +27,9 @@ namespace {
 constexpr double kTypicalMagnitude = 0.5;
 constexpr double kTypicalLaunchCost = 1e5;
 constexpr int64_t kMaxInputElements = 1 << 16;
-constexpr EvaluatorOptions kSmallRun = {.limits = {.max_bytes = 1 << 24, .max_work = 1 << 28},
-                                        .max_calls = 2000,
-                                        .repeats_random_numbers = true};
+EvaluatorOptions SmallRun() {
+  return {.limits = {.max_bytes = 1 << 24, .max_work = 1 << 28}, .max_calls = 2000};
+}
 
 // One way to choose the inputs.
 struct Trial {
@@ -187,7 +187,8 @@ class Checker {
 
   bool Runs(const Module& module) {
     const absl::StatusOr<NamedTensors> inputs = InputsFor(module, kTrials[0]);
-    return inputs.ok() && Evaluate(module, *inputs, OutputNames(module), kSmallRun).ok();
+    return inputs.ok() &&
+           CompareModules(module, module, {.inputs = *inputs, .evaluator = SmallRun()}).ok();
   }
 
   // Returns whether both sides ran.
@@ -198,15 +199,16 @@ class Checker {
     if (!inputs.ok()) return false;
     const absl::StatusOr<Comparison> comparison = CompareModules(
         before, after,
-        {.inputs = *inputs, .least_magnitude = kTypicalMagnitude, .evaluator = kSmallRun});
+        {.inputs = *inputs, .least_magnitude = kTypicalMagnitude, .evaluator = SmallRun()});
     obstacle_.Update(comparison.status());
     if (!comparison.ok()) return false;
     for (const auto& [name, difference] : comparison->outputs) {
       if (difference.problem.empty()) continue;
       Report(absl::StrCat("output ", Quoted(name), " differs: ", difference.problem), before,
              &after, *inputs);
-      break;
+      return true;
     }
+    if (!comparison->problems.empty()) Report(comparison->problems[0], before, &after, *inputs);
     return true;
   }
 

@@ -87,6 +87,62 @@ TEST(CompareModules, NeverPassesOnNothing) {
   EXPECT_ERROR(Compare("Neg(f32[2])", "Lgamma(f32[2])"), "cannot run this op");
 }
 
+std::string AroundACut(absl::string_view before, absl::string_view after) {
+  return absl::StrCat("x = f32[?,2]; cut = Lgamma(Mul(x, ", before, ")); y = Mul(cut, ", after,
+                      "); output y");
+}
+
+TEST(CompareModules, ComparesBeforeAndAfterACut) {
+  const Comparison same = Compare(AroundACut("2.0", "3.0"), AroundACut("2.0", "3.0")).value();
+  EXPECT_TRUE(same.same());
+  ASSERT_EQ(same.cuts.size(), 1);
+  EXPECT_EQ(same.cuts[0].node, "cut");
+  EXPECT_THAT(Compare(AroundACut("2.0", "3.0"), AroundACut("2.1", "3.0")).value().problems,
+              ElementsAre(HasSubstr("an operand of 'cut' differs")));
+  EXPECT_NE(Problem(AroundACut("2.0", "3.0"), AroundACut("2.0", "3.1")), "");
+}
+
+TEST(CompareModules, TellsTwoRandomOpsApart) {
+  const std::string draws =
+      "a = RandomUniform([4]) {dtype = f32}; b = RandomUniform([4]) {dtype = f32}; ";
+  EXPECT_EQ(Problem(draws + "y = Sub(a, b); output y", draws + "y = AddV2(Neg(b), a); output y"),
+            "");
+  EXPECT_NE(Problem(draws + "y = Sub(a, b); output y", draws + "y = Sub(b, a); output y"), "");
+}
+
+TEST(CompareModules, SeedsWhatADecoderOrAParserGives) {
+  const std::string wav =
+      "wav = string[]; Neg(DecodeWav(wav) {desired_channels = 1, desired_samples = 9})";
+  EXPECT_EQ(Compare(wav, wav).value().cuts.at(0).op, "DecodeWav");
+}
+
+TEST(CompareModules, ComparesStateThatNoOutputShows) {
+  auto counter = [](absl::string_view step) {
+    return absl::StrCat(
+        "total = VarHandleOp() {dtype = f32, shape = []}; x = f32[]; add = "
+        "AssignAddVariableOp(total, ",
+        step, "); y = Neg(x, ^add); output y");
+  };
+  EXPECT_THAT(Compare(counter("1.0"), counter("1.0")).value().state, ElementsAre("total"));
+  EXPECT_THAT(Compare(counter("1.0"), counter("2.0")).value().problems,
+              ElementsAre(HasSubstr("'total' differs")));
+}
+
+TEST(MakeInputs, WorksOutShapesFromTheirUses) {
+  auto shape_for = [](absl::string_view use) {
+    const auto module = Parse(absl::StrCat("x = Placeholder() {dtype = f32}; ", use));
+    return MakeInputs(*module, OutputNames(*module), {}, {.sizes = {.unknown_rank = 2}})
+        ->at("x")
+        .shape();
+  };
+  EXPECT_THAT(shape_for("MatMul(Relu(x), const f32[700,2])"), ElementsAre(1, 700));
+  EXPECT_THAT(shape_for("Reshape(x, [-1,28,28,1])"), ElementsAre(1, 784));
+  EXPECT_THAT(
+      shape_for(
+          R"(y = Conv2D(x, const f32[3,3,5,2]) {strides = [1,1,1,1], padding = "VALID"}; MatMul(Reshape(y, [1,-1]), const f32[242,2]))"),
+      ElementsAre(1, 13, 13, 5));
+}
+
 TEST(MakeInputs, GivesValidIndicesAndMasks) {
   const auto module = Parse(R"(
       ids = i32[?,200]; mask = i32[?,200]

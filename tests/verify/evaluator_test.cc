@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "graphrw/progress.h"
 #include "ir/text_form.h"
 #include "testing/modules.h"
 
@@ -97,6 +98,45 @@ TEST(Evaluate, LeavesAListAsItWasForItsOtherReaders) {
       second = TensorListSetItem(first, 1, [6])
       ConcatV2(TensorListStack(second, [-1]) {element_dtype = i32}, TensorListStack(first, [-1]) {element_dtype = i32}, 0))"),
             "i32[4,1]{0,6,0,5}");
+}
+
+TEST(Evaluator, InitializesOnceAndKeepsState) {
+  const auto module = Parse(R"(
+    words = HashTableV2() {key_dtype = string, value_dtype = i64}
+    file = string[]
+    fill = InitializeTableFromTextFileV2(words, file) {key_index = -2, value_index = -1}
+    total = VarHandleOp() {dtype = i64, shape = []}
+    reset = AssignVariableOp(total, i64[]{10})
+    word = string[]
+    add = AssignAddVariableOp(total, LookupTableFindV2(words, word, i64[]{-1}))
+    y = ReadVariableOp(total, ^add) {dtype = i64}
+    output y, ^fill, ^reset)");
+  Evaluator evaluator(*module, {},
+                      {{"fill", "reset"}, {{"file", "words.txt", "red\r\ngreen\r\nblue\r\n"}}});
+  auto call = [&](const char* word) {
+    return evaluator.Run({{"word", Tensor::Strings({}, {word})}}, {"y"}).value()[0].IntAt(0);
+  };
+  EXPECT_EQ(call("blue"), 12);
+  EXPECT_EQ(call("blue"), 14);
+  EXPECT_EQ(call("mauve"), 13);
+}
+
+TEST(Evaluate, ReadsNoFileThatIsNotAnAsset) {
+  EXPECT_ERROR(RunText(R"(
+    words = HashTableV2() {key_dtype = string, value_dtype = i64}
+    fill = InitializeTableFromTextFileV2(words, "README.md") {key_index = -2, value_index = -1}
+    LookupTableSizeV2(words, ^fill))"),
+               "not one of the model's assets");
+}
+
+TEST(Evaluate, ShowsEachValueAndCanBeStopped) {
+  std::vector<int64_t> seen;
+  ASSERT_OK(RunText("Square(Neg(3))", {}, {.observer = [&](const Value&, Tensor& tensor) {
+                      seen.push_back(tensor.IntAt(0));
+                    }}));
+  EXPECT_THAT(seen, testing::ElementsAre(3, -3, 9));
+  const ProgressWatcher stops([](absl::string_view, double) { return false; });
+  EXPECT_TRUE(absl::IsCancelled(RunText("Neg(3)").status()));
 }
 
 TEST(Evaluate, TellsAnAssertionFromOtherErrors) {

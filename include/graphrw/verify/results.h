@@ -28,9 +28,22 @@ struct Comparison {
     Difference difference;  // The worst of all runs.
   };
 
+  // A node that graphrw cannot run, or a variable without a value. What went into it was compared,
+  // and both models were given the same seeded values for what comes out.
+  struct Cut {
+    std::string node;
+    std::string op;
+  };
+
   bool same() const;
 
   std::vector<Output> outputs;
+  // What differs besides the outputs: the operands of a cut, a variable after the last run, or a
+  // node that the target does not run. Each is a sentence without its full stop.
+  std::vector<std::string> problems;
+  std::vector<Cut> cuts;
+  // The variables and tables that were compared after each run.
+  std::vector<std::string> state;
   // The inputs of each run that was compared, like "x = f32[1,224,224,3]". There is at least one.
   std::vector<std::string> runs;
   // Those on which an output differs; empty where none does.
