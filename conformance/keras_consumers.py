@@ -1,6 +1,7 @@
 """Wherever a random Keras SavedModel runs or converts, its optimized form must do so as well.
 
-The consumers are both of TensorFlow's loaders, TFLite's converter, and tf2onnx if it is installed.
+The consumers are both of TensorFlow's loaders, TFLite's converter, and tf2onnx if it is installed. ONNX
+Runtime runs what graphrw itself writes as ONNX.
 """
 
 import contextlib
@@ -20,6 +21,7 @@ import tensorflow as tf
 import tensorflow.compat.v1 as tf1
 from command import output_of
 from keras_models import export_random_model
+from onnx_runtime import OnnxRuntime
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,19 @@ def complaint(consumer: Consumer, before: Outcome, after: Outcome | str, y: np.n
     return f"{dict(before.ops - after.ops)} become {dict(after.ops - before.ops)}" if is_worse else None
 
 
+ONNX_RUNTIME = OnnxRuntime()
+
+
+def onnx_complaint(binary: Path, original: Path, x: np.ndarray, y: np.ndarray) -> str | None:
+    """Every layer that these models draw can be written as ONNX."""
+    model = original.with_suffix(".onnx")
+    done = subprocess.run([binary, "optimize", original, "-o", model], capture_output=True, text=True, check=False)
+    (result,) = [done.stderr] if done.returncode else ONNX_RUNTIME.run(model, [], [{"x": x}])
+    if isinstance(result, str):
+        return " ".join(result.split())[:400]
+    return None if is_right(Outcome(result[0]), y) else "it gives other values"
+
+
 def check_model(binary: Path, seed: int, folder: Path) -> list[str]:
     original = folder / str(seed)
     exported = export_random_model(seed, original)
@@ -104,6 +119,8 @@ def check_model(binary: Path, seed: int, folder: Path) -> list[str]:
         output_of(binary, "optimize", original, "-o", f"{original}-{target}", "--target", target)
     y = in_python(original, exported.x).y
     faults = []
+    if problem := onnx_complaint(binary, original, exported.x, y):
+        faults.append(f"Keras model {seed} ({exported.summary}), written as ONNX: {problem}")
     for consumer, targets in CONSUMERS.items():
         before = attempt(consumer, original, exported.x)
         if isinstance(before, str) or not is_right(before, y):

@@ -15,10 +15,11 @@ from keras_consumers import check_keras_models
 from kernels import check_kernels
 from op_cases import draw_cases
 from random_graphs import check_random_graphs
+from random_onnx import check_onnx_graphs
 from saved_models import check_saved_models
 from shape_functions import check_shape_functions
 
-PARTS = ["kernels", "shapes", "saved", "keras", "checks", "graphs"]
+PARTS = ["kernels", "shapes", "saved", "keras", "checks", "graphs", "onnx"]
 
 
 def main() -> int:
@@ -46,6 +47,8 @@ def main() -> int:
         faults += check_keras_models(binary, 30 if short else 400, first=seed * 1000)
     if "graphs" in arguments.only:
         faults += check_random_graphs(binary, 300 if short else 20000, first=seed * 1_000_000)
+    if "onnx" in arguments.only:
+        faults += check_onnx_graphs(binary, 200 if short else 10000, first=seed * 1_000_000)
     for fault in faults:
         print("FAULT", " ".join(fault.split()))
     print(f"{len(faults)} faults")

@@ -101,7 +101,7 @@ def load_seeds(binary: Path, folder: Path) -> list[Seed]:
     rules = json.loads(run("rules", "list", "--json", "--target", "onednn"))["rules"]
     seeds, path = [], folder / "seed.grw"
     for text in (example["text"] for rule in rules for example in rule["examples"]):
-        if not UNSUITABLE.search(text):
+        if not UNSUITABLE.search(text) and "Onnx" not in text:
             path.write_text(text)
             seeds.append(parse_seed(run("print", "--all", "--shapes", path)))
     return [seed for seed in seeds if seed]

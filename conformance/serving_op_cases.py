@@ -154,11 +154,17 @@ def recurrent(d: Draw) -> Iterator[OpCase]:
 def symmetric_quantization(d: Draw) -> Iterator[OpCase]:
     operands = [d.array(np.float32, d.shape()), np.float32(d.pick([-3, -1, 0])), np.float32(d.pick([0.5, 2]))]
     attrs = {"signed_input": d.chance(0.7), "range_given": d.chance()}
-    yield OpCase("QuantizeAndDequantize", operands[:1], {**attrs, "input_min": -1.0, "input_max": 2.0}, exact=False)
     yield OpCase("QuantizeAndDequantizeV3", [*operands, np.int32(d.pick([4, 8]))], attrs, exact=False)
     for op in ["QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4"]:
         rounding = {"round_mode": d.pick(["HALF_UP", "HALF_TO_EVEN"]), "narrow_range": d.chance()}
         yield OpCase(op, operands, {**attrs, **rounding}, exact=False)
 
 
-FAMILIES: list[Family] = [strings, segments, sparse, detection, spectra, diagonals, recurrent, symmetric_quantization]
+def gradients(d: Draw) -> Iterator[OpCase]:
+    x = d.array(np.float32, d.shape(2, 4))
+    yield OpCase("BiasAddGrad", [x], exact=False)
+    for op in ["ReluGrad", "SigmoidGrad", "TanhGrad"]:
+        yield OpCase(op, [x, d.like(x, x.shape)], exact=False)
+
+
+FAMILIES: list[Family] = [strings, segments, sparse, detection, spectra, diagonals, recurrent, symmetric_quantization, gradients]

@@ -87,16 +87,20 @@ class Model {
   const std::vector<std::string>& outputs() const;
 
   // Writes a SavedModel to a folder or a path without an extension, a text GraphDef to `.pbtxt`,
-  // the text form to `.grw`, and else a binary GraphDef. It writes all or changes nothing, so
-  // `path` may be the one that was loaded. It overwrites no other of files(), and refuses a model
-  // that is malformed or could not run for want of its variables' values. Returns the bytes
-  // written. A `format`, if given, counts instead of the path's extension.
+  // the text form to `.grw`, ONNX to `.onnx`, and else a binary GraphDef. It writes all or changes
+  // nothing, so `path` may be the one that was loaded. It overwrites no other of files(), and
+  // refuses a model that is malformed or could not run for want of its variables' values. Returns
+  // the bytes written. A `format`, if given, counts instead of the path's extension.
   absl::StatusOr<int64_t> Save(const std::string& path, std::optional<Format> format = {});
   // Fails where Save would refuse `path` for its name, or for what it would overwrite.
   absl::Status CheckSavePath(const std::string& path) const;
   // What the user should know of the model that Save has written to `path`, in whole sentences.
   std::vector<std::string> Notes(const std::string& path) const;
-  static bool SavesAsFolder(const std::string& path);
+  // The format that Save gives this path.
+  static Format FormatFor(const std::string& path);
+  static bool SavesAsFolder(const std::string& path) {
+    return FormatFor(path) == Format::kSavedModel;
+  }
   // The content of a single file.
   absl::StatusOr<std::string> ToBytes(Format format = Format::kBinaryGraph);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "api/model_state.h"
 #include "engine/rule_set.h"
+#include "formats/files/paths.h"
 #include "graphrw/graphrw.h"
 #include "ir/clone.h"
 #include "ir/tensor_name.h"
@@ -102,6 +103,15 @@ void DeclareInterface(const Interface& interface, StoredModel& stored) {
 void FinishNames(Module& module) {
   ExposeFedPorts(module.graph);
   for (Graph* graph : module.Graphs()) graph->AssignNames();
+}
+
+absl::Status CheckSuits(const Internals::ModelState& state, Format format) {
+  if (format == Format::kTextForm || state.is_onnx == (format == Format::kOnnx))
+    return absl::OkStatus();
+  return Invalid(state.is_onnx
+                     ? "the model now has ONNX's ops, which TensorFlow lacks; name an .onnx file"
+                     : "a model must be optimized for the target onnx before it is written as "
+                       "ONNX; use `graphrw optimize`");
 }
 
 absl::Status PrepareToWrite(Model& model) {
@@ -204,14 +214,13 @@ const std::vector<std::string>& Model::inputs() const { return InterfaceOf(*this
 
 const std::vector<std::string>& Model::outputs() const { return InterfaceOf(*this).outputs; }
 
-bool Model::SavesAsFolder(const std::string& path) {
-  return OutputFormat(path) == Format::kSavedModel;
-}
+Format Model::FormatFor(const std::string& path) { return OutputFormat(path); }
 
 absl::StatusOr<int64_t> Model::Save(const std::string& path, std::optional<Format> format) {
   WriteOptions options = state_->write_options;
-  options.format = format;
+  options.format = state_->is_onnx && IsStream(path) && !format ? Format::kOnnx : format;
   RETURN_IF_ERROR(CheckOutputPath(state_->stored, path, options));
+  RETURN_IF_ERROR(At(path, CheckSuits(*state_, options.format.value_or(OutputFormat(path)))));
   RETURN_IF_ERROR(PrepareToWrite(*this));
   const bool needs_signature = format.value_or(OutputFormat(path)) == Format::kSavedModel &&
                                state_->stored.signatures.empty();
@@ -238,6 +247,7 @@ std::vector<std::string> Model::files() const { return state_->stored.SourcePath
 
 absl::StatusOr<std::string> Model::ToBytes(Format format) {
   RETURN_IF_ERROR(PrepareToWrite(*this));
+  RETURN_IF_ERROR(CheckSuits(*state_, format));
   RETURN_IF_ERROR(CheckRunsAs(state_->stored, format));
   return SerializeModel(state_->stored, format, state_->write_options);
 }

@@ -35,6 +35,7 @@ struct Model::State {
   std::vector<std::string> notes = {};  // What optimizing found that the user should know.
   bool is_pruned = false;
   bool is_optimized = false;
+  bool is_onnx = false;
   // Before pruning, it is filled when it is first asked for.
   mutable std::optional<Interface> interface = {};
   // Has the user had the chance to edit the module?

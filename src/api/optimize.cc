@@ -5,10 +5,12 @@
 
 #include "api/model_state.h"
 #include "engine/rule_set.h"
+#include "eval/shape_fitter.h"
 #include "formats/files/file.h"
 #include "io/files.h"
 #include "ir/clone.h"
 #include "ir/verifier.h"
+#include "model/stripping.h"
 #include "pipeline/pipeline.h"
 #include "report/advice.h"
 #include "report/census.h"
@@ -16,22 +18,56 @@
 #include "report/history.h"
 #include "report/page.h"
 #include "support/names.h"
+#include "support/units.h"
 #include "verify/bisection.h"
 
 namespace graphrw {
 namespace {
 
-absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer* observer) {
+// An input without a rank gets the only one that its uses accept, if there is just one.
+void DeclareImpliedRanks(Module& module) {
+  constexpr int kHighestRank = 6;
+  for (Node* node : module.graph.AllNodes()) {
+    if (!node->Is("Placeholder") || node->attr("shape").as_shape().has_rank()) continue;
+    ShapeFitter fitter(module);
+    Ints ranks;
+    for (int rank = 0; rank <= kHighestRank; ++rank) {
+      if (fitter.Accepts(*node->output(), Ints(rank, -1))) ranks.push_back(rank);
+    }
+    if (ranks.size() == 1)
+      Graph::SetAttrs(node, node->attrs().With("shape", Shape::OfRank(static_cast<int>(ranks[0]))));
+  }
+}
+
+// Prunes the model, and makes the changes that the target forces on what it computes or accepts.
+absl::Status PrepareFor(const Target& target, Model& model) {
   RETURN_IF_ERROR(model.Prune());
+  Internals::ModelState& state = Internals::Of(model);
+  if (state.is_onnx) return Invalid("the model has already been lowered to ONNX");
+  state.notes.clear();
+  if (const int64_t count = target.drops_checks ? StripChecks(ModuleOf(model)) : 0) {
+    state.notes.push_back(absl::StrCat("The target ", Quoted(target.name),
+                                       " has no assertions or prints, so the output leaves out ",
+                                       Counted(count, "such node"), "."));
+  }
+  if (target.writes_onnx) DeclareImpliedRanks(ModuleOf(model));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer* observer) {
   Internals::ModelState& state = Internals::Of(model);
   const RuleSet& set = Internals::Of(rules);
   const std::string initializer = state.stored.frozen_initializer();
-  ASSIGN_OR_RETURN(Firings firings,
-                   state.Blame(Optimize(ModuleOf(model), set,
-                                        {.observer = observer, .initializer = initializer})));
+  ASSIGN_OR_RETURN(
+      Firings firings,
+      state.Blame(
+          Optimize(ModuleOf(model), set,
+                   {.observer = observer, .initializer = initializer, .setup = SetupOf(model)})));
   state.write_options.expand_tensors = set.target().needs_dense_constants;
   state.is_optimized = true;
-  state.notes = AdviceOn(ModuleOf(model), state.interface.value_or(Interface()), set.target());
+  state.is_onnx = set.target().writes_onnx;
+  absl::c_move(AdviceOn(ModuleOf(model), state.interface.value_or(Interface()), set.target()),
+               std::back_inserter(state.notes));
   auto is_initializer = [&](const Node* node) { return node->name() == initializer; };
   if (!initializer.empty() &&
       absl::c_none_of(ModuleOf(model).graph.sink()->controls(), is_initializer))
@@ -80,7 +116,7 @@ absl::StatusOr<Report> OptimizeInPlace(Model& model, const Rules& rules,
   report.target = std::string(rules.target_name());
   report.before = TakeCensus(ModuleOf(model));
 
-  RETURN_IF_ERROR(model.Prune());
+  RETURN_IF_ERROR(PrepareFor(Internals::Of(rules).target(), model));
   std::optional<Model> original;
   if (options.verify) {
     ASSIGN_OR_RETURN(original, PrunedCopy(model, &rules));
@@ -136,6 +172,7 @@ absl::StatusOr<Explanation> Explain(const Model& model, const Rules& rules,
           Invalid("the outputs do not need ", Quoted(exact.node), ", so no rule is tried on it"));
     }
   }
+  RETURN_IF_ERROR(PrepareFor(Internals::Of(rules).target(), copy));
   Explainer explainer(ModuleOf(copy), std::move(exact));
   RETURN_IF_ERROR(RunOptimizer(copy, rules, &explainer).status());
   return std::move(explainer).Finish();

@@ -113,7 +113,7 @@ class Grammar {
 
   void AddOutput(App& app, const char* flag) {
     AddText(app, flag, flag[0] == '-' ? "OUT" : "", arguments_.output,
-            "What to write: .pb, .pbtxt, .grw, or a folder for a SavedModel")
+            "What to write: .pb, .pbtxt, .grw, .onnx, or a folder for a SavedModel")
         ->required();
   }
 
@@ -158,7 +158,7 @@ class Grammar {
   }
 
   void AddRuleOptions(App& app) {
-    AddTarget(app, "portable (the default), tensorflow, onednn, opencv, or a target file");
+    AddTarget(app, "portable (the default), tensorflow, onednn, onnx, opencv, or a target file");
     AddRuleFiles(app, "--rules", "FILE", "Add the rules in this file");
     AddNames(app, "--enable", arguments_.rules.enable, "Turn on rules, or built-in files of them");
     AddNames(app, "--disable", arguments_.rules.disable, "Turn them off");
@@ -222,6 +222,10 @@ class Grammar {
     AddText(app, "--report", "FILE", arguments_.report, "Write an HTML page on what was done");
     AddAll(app);
     AddJson(app);
+    app.callback([this, &app] {
+      if (app.count("--target") == 0 && Model::FormatFor(arguments_.output) == Format::kOnnx)
+        arguments_.rules.target = "onnx";
+    });
   }
 
   void AddInspect() {

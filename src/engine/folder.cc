@@ -59,7 +59,9 @@ Outcome FoldNode(Node& node, Rewriter& rewriter) {
     operands.push_back(*use.value()->constant());
     if (use.value()->use_count() <= node.operand_count()) room += operands.back().stored_bytes();
   }
-  if (DecodesWeights(node.op(), node.attrs(), operands) && !rewriter.MustLowerRoot()) {
+  const bool must_decode =
+      rewriter.MustLowerRoot() && !rewriter.target().Lowers(rewriter.module(), node);
+  if (DecodesWeights(node.op(), node.attrs(), operands) && !must_decode) {
     return Outcome::Declined("it keeps weights quantized");
   }
   absl::StatusOr<Tensors> outputs = Fold(node.op(), node.attrs(), operands, room);

@@ -64,6 +64,14 @@ struct Target {
   // Does a While keep the variables that converters look for? Those are its weights, and the
   // counter and the limit that TensorFlow puts first.
   bool keeps_loop_variables = false;
+  // Is the result an ONNX model, which can be saved only as such or in the text form?
+  bool writes_onnx = false;
+  // Are assertions, prints and summaries removed first?
+  bool drops_checks = false;
+  // Must the branches and loops of TensorFlow 1 become If and While?
+  bool needs_functional_control_flow = false;
+  // Must a lookup in a table that never changes become a search among constants?
+  bool needs_constant_tables = false;
   absl::flat_hash_map<Op, Forms> forms;
   std::vector<const Clause*> uncompiled;
 };

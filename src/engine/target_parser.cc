@@ -1,6 +1,7 @@
 #include "engine/target_parser.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "language/rule_parser.h"
 #include "support/embedded.h"
@@ -100,6 +101,10 @@ class TargetParser : public RuleParser {
         {"needs_default_attrs", &Target::needs_default_attrs},
         {"needs_dense_constants", &Target::needs_dense_constants},
         {"needs_keras_deconvolutions", &Target::needs_keras_deconvolutions},
+        {"needs_constant_tables", &Target::needs_constant_tables},
+        {"needs_functional_control_flow", &Target::needs_functional_control_flow},
+        {"drops_checks", &Target::drops_checks},
+        {"writes_onnx", &Target::writes_onnx},
         {"simplifies_lowered", &Target::simplifies_lowered},
     });
     const Token name = lexer_.Next();
@@ -134,7 +139,9 @@ absl::StatusOr<TargetFile> ParseBuiltInTarget(absl::string_view name, Definition
   const EmbeddedFile* file =
       FindEmbeddedFile(absl::StrCat(kTargetFolder, absl::AsciiStrToLower(name), kTargetExtension));
   if (file != nullptr) return ParseTarget(file->path, file->text, definitions);
-  return Invalid("unknown target ", Quoted(name), DidYouMean(name, BuiltInTargetNames()));
+  return Invalid("unknown target ", Quoted(name), DidYouMean(name, BuiltInTargetNames()),
+                 "\n  The targets are ", absl::StrJoin(BuiltInTargetNames(), ", "),
+                 ". The path of a target file works too.");
 }
 
 std::vector<absl::string_view> BuiltInTargetNames() {

@@ -13,6 +13,7 @@
 #include "formats/files/paths.h"
 #include "formats/graphdef/graph_def.h"
 #include "formats/limits.h"
+#include "formats/onnx/onnx_write.h"
 #include "formats/protobuf/text_proto.h"
 #include "formats/saved_model/saved_model.h"
 #include "formats/saved_model/warmup.h"
@@ -97,12 +98,33 @@ absl::StatusOr<Rope> EncodeGraph(const StoredModel& model, Format format,
   if (format == Format::kSavedModel || format == Format::kCheckpoint) {
     return Unsupported("a ", FormatName(format), " is not a single file");
   }
+  if (format == Format::kOnnx) {
+    ASSIGN_OR_RETURN(EncodedOnnx encoded, EncodeOnnx(model, "", options.most_onnx_bytes));
+    if (encoded.external_data.size() > 0)
+      return Invalid("the model is over 2 GiB, so ONNX needs two files; name an .onnx file");
+    return std::move(encoded.model);
+  }
   if (format == Format::kTextForm) return EncodeText(*model.module, options.most_text_bytes);
   MessageWriter out;
   RETURN_IF_ERROR(ExportGraphDef(*model.module, options.expand_tensors, out));
   RETURN_IF_ERROR(CheckMessageSize(out.rope()));
   if (format == Format::kBinaryGraph) return std::move(out.rope());
   return GraphToText(out.rope().Flatten(), options.most_text_bytes);
+}
+
+// The weights' file is written first, so that no model is left that lacks it.
+absl::StatusOr<int64_t> WriteOnnx(const StoredModel& model, const std::string& path,
+                                  const WriteOptions& options, const WriteCare& care) {
+  const std::string data_path = path + ".data";
+  const absl::StatusOr<EncodedOnnx> encoded =
+      EncodeOnnx(model, fs::path(data_path).filename(), options.most_onnx_bytes);
+  if (!encoded.ok()) return At(path, encoded.status());
+  if (encoded->external_data.size() > 0) {
+    RETURN_IF_ERROR(CheckSpares(data_path, model.SourcePaths()));
+    RETURN_IF_ERROR(WriteRope(data_path, encoded->external_data, care));
+  }
+  RETURN_IF_ERROR(WriteRope(path, encoded->model, care));
+  return encoded->model.size() + encoded->external_data.size();
 }
 
 bool ReplacesSource(const StoredModel& model, const std::string& path) {
@@ -113,8 +135,8 @@ bool ReplacesSource(const StoredModel& model, const std::string& path) {
 }  // namespace
 
 absl::string_view FormatName(Format format) {
-  constexpr std::array<absl::string_view, 5> kNames = {"binary GraphDef", "text GraphDef",
-                                                       "text form", "SavedModel", "checkpoint"};
+  constexpr std::array<absl::string_view, 6> kNames = {
+      "binary GraphDef", "text GraphDef", "text form", "SavedModel", "checkpoint", "ONNX model"};
   return kNames[static_cast<size_t>(format)];
 }
 
@@ -213,6 +235,7 @@ Format OutputFormat(const std::string& path) {
   std::error_code ignored;
   const std::string extension = ExtensionOf(path);
   if (extension == ".grw") return Format::kTextForm;
+  if (extension == ".onnx") return Format::kOnnx;
   if (absl::c_linear_search(kTextGraphExtensions, extension)) return Format::kTextGraph;
   if (extension == ".pb" || fs::is_regular_file(path, ignored)) return Format::kBinaryGraph;
   // What follows the dot in "model-1.2" is no extension.
@@ -227,12 +250,13 @@ absl::Status CheckOutputPath(const StoredModel& model, const std::string& path,
   if (ReplacesSource(model, path)) return absl::OkStatus();
   RETURN_IF_ERROR(CheckSpares(path, model.SourcePaths()));
   if (IsStream(path) || options.format) return absl::OkStatus();
-  std::vector<absl::string_view> extensions = {".pb", ".grw"};
+  std::vector<absl::string_view> extensions = {".pb", ".grw", ".onnx"};
   absl::c_copy(kTextGraphExtensions, std::back_inserter(extensions));
-  RETURN_IF_ERROR(CheckExtension(path, extensions, "name a .pb, .pbtxt or .grw file, or a folder"));
+  RETURN_IF_ERROR(
+      CheckExtension(path, extensions, "name a .pb, .pbtxt, .grw or .onnx file, or a folder"));
   const Format format = OutputFormat(path);
   if (fs::path(path).stem() != "saved_model" || format == Format::kSavedModel ||
-      format == Format::kTextForm) {
+      format == Format::kTextForm || format == Format::kOnnx) {
     return absl::OkStatus();
   }
   return Invalid(path, ": that is the name of a SavedModel's own file; name its folder, or ",
@@ -245,6 +269,7 @@ absl::StatusOr<int64_t> WriteModel(const StoredModel& model, const std::string& 
   const WriteCare care = {model.sources, ReplacesSource(model, path)};
   const Format format = options.format.value_or(OutputFormat(path));
   if (format == Format::kSavedModel) return WriteSavedModel(model, path, options, care);
+  if (format == Format::kOnnx && !IsStream(path)) return WriteOnnx(model, path, options, care);
   const absl::StatusOr<Rope> rope = EncodeGraph(model, format, options);
   if (!rope.ok()) return At(path, rope.status());
   RETURN_IF_ERROR(WriteRope(path, *rope, care));

@@ -169,6 +169,8 @@ struct WriteOptions {
   bool expand_tensors = false;
   // No larger text could be read back.
   int64_t most_text_bytes = kMaxMessageBytes;
+  // A larger ONNX model keeps its weights in a second file.
+  int64_t most_onnx_bytes = kMaxMessageBytes;
   // By default it follows from the path.
   std::optional<Format> format = {};
 };

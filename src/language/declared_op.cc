@@ -16,12 +16,19 @@ namespace {
 // One node of a declared op, spelled out in a graph of its own.
 class Expansion final : public NodeBuilder {
  public:
-  explicit Expansion(const ops::ShapeContext& c)
+  // For shapes alone, weights are only stood in for, so that none is copied.
+  explicit Expansion(const ops::ShapeContext& c, bool needs_elements = false)
       : declared_(static_cast<const DeclaredOp&>(*c.op().declaration())) {
     Values operands;
-    for (int i = 0; i < c.operand_count(); ++i)
-      operands.push_back(c.constant(i) ? BuildConstant(*c.constant(i))
-                                       : StandIn(*c.node()->operand(i)));
+    for (int i = 0; i < c.operand_count(); ++i) {
+      const Tensor* constant = c.constant(i);
+      const bool is_read =
+          constant != nullptr && (needs_elements || constant->size() <= ops::kMaxContents);
+      operands.push_back(
+          is_read ? BuildConstant(*constant)
+                  : StandIn(c.dtype(i), c.shape(i),
+                            constant != nullptr ? Shape() : c.node()->operand(i)->contents()));
+    }
     node_ = module_.graph.Add(c.op(), operands, c.attrs()).value_or(nullptr);
     if (node_ == nullptr) return;
     auto* next = operands.begin();
@@ -59,8 +66,18 @@ class Expansion final : public NodeBuilder {
     return results.empty() ? Shape() : c.outputs()[0];
   }
 
-  static absl::Status Run(ops::KernelContext& c) {
+  static std::optional<Dims> Contents(ops::ShapeContext& c, int port) {
     Expansion expansion(c);
+    const Values results =
+        expansion.declared_.meaning.result ? expansion.Results().value_or(Values()) : Values();
+    const std::optional<Dims> contents =
+        port < std::ssize(results) ? ContentsOf(*results[port]) : std::nullopt;
+    return contents ? std::optional(ops::DimsOf(expansion.symbols_.Out(Shape(*contents))))
+                    : std::nullopt;
+  }
+
+  static absl::Status Run(ops::KernelContext& c) {
+    Expansion expansion(c, /*needs_elements=*/true);
     const std::optional<Values> results = expansion.Results();
     if (!results) return Invalid("its declared meaning does not hold for these operands");
     absl::flat_hash_map<const Value*, Tensor> known;
@@ -93,11 +110,11 @@ class Expansion final : public NodeBuilder {
   int64_t GrowthAllowance() const override { return 1 << 12; }
 
  private:
-  Value* StandIn(const Value& operand) {
+  Value* StandIn(DType dtype, const Shape& shape, const Shape& contents) {
     static const Op placeholder = Op::Named("Placeholder");
-    Value* value = module_.graph.AddBare(placeholder, {}, {operand.dtype()})->output();
-    value->set_shape(symbols_.In(operand.shape()));
-    value->set_contents(symbols_.In(operand.contents()));
+    Value* value = module_.graph.AddBare(placeholder, {}, {dtype})->output();
+    value->set_shape(symbols_.In(shape));
+    value->set_contents(symbols_.In(contents));
     return value;
   }
 
@@ -136,7 +153,8 @@ absl::Status Recognize(Graph& graph, Node& node, Op op) {
 void Define(DeclaredOp& declared) {
   declared.shape = Expansion::Shapes;
   declared.kernel = declared.meaning.result ? Expansion::Run : nullptr;
-  declared.traits = ops::kLazy | ops::kDataDependent;
+  declared.contents = Expansion::Contents;
+  declared.traits |= ops::kLazy | ops::kDataDependent;
   declared.entry.declaration = &declared;
   // Tables by op must tell it from the unknown op of the same name.
   declared.entry.index = Op::Named("declared " + declared.entry.name).index();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "language/declared_op.h"
 #include "language/syntax.h"
 #include "rewrite/helpers.h"
@@ -38,6 +39,7 @@ struct Definitions {
   Names built_in;
   Names users;
   std::vector<std::string> included_files;
+  absl::flat_hash_set<absl::string_view> included_built_ins;
 
   // What the maps, rules and targets point into.
   std::deque<Source> owned_sources;

@@ -283,7 +283,8 @@ class ExpressionParser {
   }
 
   Parsed ParseName(const Token& name) {
-    if (IsOpName(name)) {
+    // The type variables of a declaration, such as `T`, start with a capital too.
+    if (IsOpName(name) && scope_.Find(name.text) == Scope::kNotFound) {
       Expression build = ExpressionOf(Expression::kBuild, Term::kValue);
       ASSIGN_OR_RETURN(build.op, scope_.FindOp(name));
       return ParseNewNode(name, std::move(build));

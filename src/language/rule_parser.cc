@@ -224,6 +224,7 @@ absl::Status RuleParser::ParseInclude() {
     if (file == nullptr)
       return lexer_.Error(start, absl::StrCat("there is no built-in file ", Quoted(stem),
                                               "; put a path in quotes"));
+    if (!definitions_.included_built_ins.insert(file->path).second) return absl::OkStatus();
     name = file->path;
     text = file->text;
   }

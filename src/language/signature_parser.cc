@@ -112,6 +112,7 @@ class SignatureParser {
 }  // namespace
 
 absl::Status ParseSignature(Scope& scope, DeclaredOp& declared) {
+  if (scope.lexer.Accept("unfolded")) declared.traits |= ops::kUnfolded;
   return SignatureParser(scope, declared.entry).Parse();
 }
 

@@ -116,6 +116,8 @@ absl::Status RefuseMissingValues(const StoredModel& model, const MissingValues& 
 }  // namespace
 
 absl::Status CheckRunsAs(const StoredModel& model, Format format) {
+  // Its writer refuses whatever has state.
+  if (format == Format::kOnnx) return absl::OkStatus();
   if (format == Format::kSavedModel) {
     const MissingValues missing = MissingValuesOf(model);
     return missing.fails_all_outputs ? RefuseMissingValues(model, missing) : absl::OkStatus();

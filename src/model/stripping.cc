@@ -16,7 +16,8 @@ void ClearDevices(Module& module) {
   }
 }
 
-void StripChecks(Module& module) {
+int64_t StripChecks(Module& module) {
+  int64_t count = 0;
   for (Graph* graph : module.Graphs()) {
     const std::vector<Node*> nodes = graph->AllNodes();
     const bool has_frames = absl::c_any_of(
@@ -25,6 +26,7 @@ void StripChecks(Module& module) {
       const bool writes_summary =
           node->output_count() == 0 && PurposeOf(node->op()) == kSummarizing;
       if (!IsCheck(node->op()) && !writes_summary) continue;
+      ++count;
       // What waited for a check in a branch or a loop of TensorFlow 1 must stay in there.
       if (node->output_count() > 0 || (has_frames && node->operand_count() > 0)) {
         const DType dtype = node->operand(0)->dtype();
@@ -36,6 +38,7 @@ void StripChecks(Module& module) {
       }
     }
   }
+  return count;
 }
 
 }  // namespace graphrw

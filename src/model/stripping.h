@@ -1,6 +1,8 @@
 // Removes what a model does not need in production, at the user's request.
 #pragma once
 
+#include <cstdint>
+
 #include "graphrw/ir/module.h"
 
 namespace graphrw {
@@ -9,6 +11,7 @@ namespace graphrw {
 void ClearDevices(Module& module);
 
 // Removes assertions, checks of numbers, prints and the writing of summaries.
-void StripChecks(Module& module);
+// Returns how many there were.
+int64_t StripChecks(Module& module);
 
 }  // namespace graphrw

@@ -142,7 +142,9 @@ absl::StatusOr<Tensors> Fold(Op op, const Attrs& attrs, absl::Span<const Tensor>
 }
 
 bool DecodesWeights(Op op, const Attrs& attrs, absl::Span<const Tensor> operands) {
-  if (HasTrait(op, kFakeQuantizes)) return true;
+  if (HasTrait(op, kFakeQuantizes) ||
+      (op.declaration() != nullptr && op.declaration()->Has(ops::kUnfolded)))
+    return true;
   if (operands.empty() || (operands[0].rank() < 2 && operands[0].size() <= kLongestSetting))
     return false;
   if (op.name() != "Cast") return op.name() == "Dequantize";

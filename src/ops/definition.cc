@@ -20,8 +20,8 @@ const std::map<absl::string_view, const OpDefinition*>& AllDefinitions() {
          {UnaryOps(),         BinaryOps(),   ShapeOps(),        SlicingOps(),  JoiningOps(),
           LayoutOps(),        IndexingOps(), ReductionOps(),    MatrixOps(),   ConvolutionOps(),
           NormalizationOps(), ImageOps(),    QuantizationOps(), EightBitOps(), AudioOps(),
-          FlowOps(),          ComplexOps(),  DetectionOps(),    DiagonalOps(), RecurrentOps(),
-          SegmentOps(),       SparseOps(),   StringOps()}) {
+          FlowOps(),          ComplexOps(),  DetectionOps(),    DiagonalOps(), GradientOps(),
+          RecurrentOps(),     SegmentOps(),  SparseOps(),       StringOps()}) {
       for (const OpDefinition& definition : family) by_name->emplace(definition.name, &definition);
     }
     return by_name;

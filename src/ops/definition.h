@@ -33,6 +33,9 @@ inline constexpr uint32_t kDataDependent = 1 << 19;
 // The kernel may differ from TensorFlow's by more than rounding.
 inline constexpr uint32_t kApproximate = 1 << 20;
 
+// It keeps or marks narrow values, so the folder leaves it alone.
+inline constexpr uint32_t kUnfolded = 1 << 21;
+
 struct OpDefinition {
   absl::string_view name;
   ShapeFunction shape = nullptr;
@@ -54,6 +57,7 @@ OpFamily DetectionOps();
 OpFamily DiagonalOps();
 OpFamily EightBitOps();
 OpFamily FlowOps();
+OpFamily GradientOps();
 OpFamily ImageOps();
 OpFamily IndexingOps();
 OpFamily JoiningOps();

@@ -69,6 +69,14 @@ Shape ListItemShape(ShapeContext& c) {
   return whole.rank() > 0 ? Shape(whole.dims().subspan(1)) : Shape();
 }
 
+Shape ArrayGatherShape(ShapeContext& c) {
+  const Shape item = c.attr("element_shape").as_shape();
+  if (!item.has_rank()) return {};
+  Dims dims = DimsOf(item);
+  dims.insert(dims.begin(), c.shape(1).element_count());
+  return Shape(dims);
+}
+
 Shape LookupShape(ShapeContext& c) {
   // Only a plain hash table is sure to hold scalars under scalar keys.
   const bool is_plain = c.node() != nullptr && c.operand_count() > 0 &&
@@ -99,6 +107,7 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"TensorListStack", ListStackShape},
     {"TensorListGather", ListGatherShape},
 
+    {"TensorArrayGatherV3", ArrayGatherShape},
     {"VarHandleOp", ScalarShape},
     {"VarIsInitializedOp", ScalarShape},
     {"HashTableV2", ScalarShape},

@@ -144,22 +144,17 @@ absl::Status QuantizeAndDequantize(KernelContext& c) {
   const int64_t bits = c.operand_count() > 3 && c.operand(3).size() == 1
                            ? c.operand(3).IntAt(0)
                            : c.attr("num_bits").as_int();
-  const bool has_axis = c.operand_count() > 1 && c.attr("axis").as_int() != -1;
-  const bool has_ranges =
-      c.operand_count() > 1 && (c.operand(1).rank() != 0 || c.operand(2).rank() != 0);
+  const bool has_axis = c.attr("axis").as_int() != -1;
+  const bool has_ranges = c.operand(1).rank() != 0 || c.operand(2).rank() != 0;
   if (c.dtype(0) != DType::kF32 || bits < 2 || bits > 16 || has_axis || has_ranges ||
       !std::isfinite(MaxMagnitude(c.operand(0))))
     return Unsupported("there is no kernel for these operands");
   if (c.operand_count() > 3 && c.operand(0).rank() == 0) return Invalid("its operand is a scalar");
   if (c.operand(0).size() == 0) return Forward(c);
   const auto x = ArrayAt(c.operand(0).values<float>().data(), c.operand(0).size());
-  auto bound = [&](int operand, const char* attr) {
-    return c.operand_count() > 1 ? static_cast<float>(c.operand(operand).RealAt(0))
-                                 : c.attr(attr).as_float();
-  };
   const bool is_given = c.attr("range_given").as_bool();
-  float min = is_given ? bound(1, "input_min") : x.minCoeff();
-  float max = is_given ? bound(2, "input_max") : x.maxCoeff();
+  float min = is_given ? c.operand(1).values<float>()[0] : x.minCoeff();
+  float max = is_given ? c.operand(2).values<float>()[0] : x.maxCoeff();
   if (!(min <= max)) return Invalid("its range is empty");
   const bool is_signed = c.attr("signed_input").as_bool();
   const float lowest = is_signed ? (c.attr("narrow_range").as_bool() ? 1.0F : 0.0F) -
@@ -186,7 +181,7 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"FakeQuantWithMinMaxVarsPerChannel", FakeQuantShape<true>, FakeQuantByOperands<true>,
      kFakeQuantizes},
     {"Dequantize", SameShape, Dequantize},
-    {"QuantizeAndDequantize", SameShape, QuantizeAndDequantize, kFakeQuantizes},
+    {"QuantizeAndDequantize", SameShape, nullptr, kFakeQuantizes},
     {"QuantizeAndDequantizeV2", SameShape, QuantizeAndDequantize, kFakeQuantizes},
     {"QuantizeAndDequantizeV3", SameShape, QuantizeAndDequantize, kFakeQuantizes},
     {"QuantizeAndDequantizeV4", SameShape, QuantizeAndDequantize, kFakeQuantizes},

@@ -1,5 +1,6 @@
 #include "pipeline/finishing.h"
 
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,11 +13,12 @@
 #include "rules/compat/shields.h"
 #include "support/names.h"
 #include "support/status.h"
+#include "support/units.h"
 
 namespace graphrw {
 namespace {
 
-constexpr int kMostNodesListed = 50;
+constexpr int kMostOpsListed = 50;
 
 // A default session expands a batch norm `bn` into nodes such as `bn/Const`, and silently takes a
 // node that already has such a name for its own.
@@ -71,23 +73,37 @@ void Finish(Module& module, const Target& target) {
 }
 
 absl::Status CheckRunsOn(const Module& module, const Target& target) {
-  std::string list;
+  struct Refused {
+    std::vector<std::string> names;
+    std::string reason;
+  };
+  std::map<absl::string_view, Refused> by_op;
   int64_t count = 0;
   for (const Graph* graph : module.Graphs()) {
     for (const Node* node : graph->AllNodes()) {
-      if (target.keeps_unsupported && !node->op().is_internal()) continue;
-      const std::optional<std::string> reason = target.WhyUnsupported(module, *node);
-      if (!reason || ++count > kMostNodesListed) continue;
-      absl::StrAppend(&list, "\n  ", Quoted(node->name()), ", op ", Quoted(node->op().name()), ": ",
-                      *reason);
+      if ((target.keeps_unsupported && !node->op().is_internal()) || target.Supports(module, *node))
+        continue;
+      ++count;
+      Refused& refused = by_op[node->op().name()];
+      refused.names.emplace_back(node->name());
+      if (refused.reason.empty())
+        refused.reason = target.WhyUnsupported(module, *node).value_or("");
     }
   }
   if (count == 0) return absl::OkStatus();
-  if (count > kMostNodesListed)
-    absl::StrAppend(&list, "\n  and ", count - kMostNodesListed, " more");
-  return absl::FailedPreconditionError(absl::StrCat(count, count == 1 ? " node" : " nodes",
-                                                    " cannot be lowered to target ",
-                                                    Quoted(target.name), ":", list));
+  std::string message = absl::StrCat(Counted(count, "node"), " cannot be lowered to target ",
+                                     Quoted(target.name), ":");
+  int64_t listed = 0;
+  for (const auto& [op, refused] : by_op) {
+    if (++listed <= kMostOpsListed)
+      absl::StrAppend(&message, "\n  ", QuotedList(refused.names), ", op ", Quoted(op), ": ",
+                      refused.reason);
+  }
+  if (listed > kMostOpsListed)
+    absl::StrAppend(&message, "\n  and ", Counted(listed - kMostOpsListed, "more op"));
+  return absl::FailedPreconditionError(message +
+                                       "\nTo leave such nodes out, name in --inputs what they "
+                                       "give, or in --outputs what they read.");
 }
 
 }  // namespace graphrw

@@ -8,9 +8,12 @@
 #include "analysis/shape_refinement.h"
 #include "engine/driver.h"
 #include "language/declared_op.h"
+#include "language/definitions.h"
 #include "model/freeze.h"
 #include "ops/inference.h"
+#include "pipeline/constant_tables.h"
 #include "pipeline/finishing.h"
+#include "pipeline/functional_control_flow.h"
 #include "pipeline/stranded_effects.h"
 #include "rules/compat/deconvolutions.h"
 #include "rules/compat/shields.h"
@@ -36,6 +39,7 @@ class Pipeline {
              &Pipeline::Prepare,
              &Pipeline::Simplify,
              &Pipeline::FreezeUnwrittenVariables,
+             &Pipeline::RemoveWhatTheTargetLacks,
              &Pipeline::Lower,
              &Pipeline::SimplifyLoweredNodes,
              &Pipeline::TakeDetours,
@@ -86,6 +90,21 @@ class Pipeline {
       RETURN_IF_ERROR(Simplify());
     }
     return absl::OkStatus();
+  }
+
+  // These change whole regions of a graph, or read its assets, which no rule can.
+  absl::Status RemoveWhatTheTargetLacks() {
+    if (session_.is_halted()) return absl::OkStatus();
+    bool has_changed = target_.needs_functional_control_flow && MakeControlFlowFunctional(module_);
+    if (target_.needs_constant_tables && !options_.setup.initializers.empty()) {
+      RETURN_IF_ERROR(MakeTablesConstant(module_, options_.setup,
+                                         rules_.definitions()->OpNamed("OnnxLabelEncoder")));
+      has_changed = true;
+    }
+    if (!has_changed) return absl::OkStatus();
+    SurveyFunctions();
+    InferShapesAfresh();
+    return Simplify();
   }
 
   // Applies the target's own rules, and its workarounds.

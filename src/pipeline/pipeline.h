@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "engine/observer.h"
 #include "engine/rule_set.h"
+#include "eval/evaluator.h"
 #include "ir/module.h"
 #include "rules/built_in.h"
 
@@ -23,6 +24,8 @@ struct PipelineOptions {
   // The name of the node that freezing left to initialize the model's state, if any. It is erased
   // once it has nothing left to do.
   std::string initializer = {};
+  // For a target whose tables must be constant.
+  Setup setup = {};
   // For tests: visit nodes in a random order, and verify the module after each rewrite.
   std::optional<uint32_t> shuffle_seed = {};
   bool verify_each_rewrite = false;

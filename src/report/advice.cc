@@ -67,12 +67,15 @@ std::vector<std::string> AdviceOn(const Module& module, const Interface& interfa
   Finding training;
   Finding unsupported;
   Finding placed;
+  Finding unranked;
   for (const Graph* graph : module.Graphs()) {
     for (const Node* node : graph->AllNodes()) {
       if (target.keeps_unsupported && !target.Supports(module, *node)) unsupported.Add(node);
       // In a function, a device is only a wish, and a branch may be for training.
       if (graph != &module.graph) continue;
       if (ShowsTraining(*node)) training.Add(node);
+      if (node->is_pinned() && node->output_count() > 0 && !node->output()->shape().has_rank())
+        unranked.Add(node);
       if (!node->device().empty() && !IsOnEveryMachine(node->device())) placed.Add(node);
     }
   }
@@ -95,6 +98,12 @@ std::vector<std::string> AdviceOn(const Module& module, const Interface& interfa
     notes.push_back(absl::StrCat(placed.Subject(), " must run on a certain device, here ",
                                  Quoted(placed.first->device()),
                                  ". Pass --clear-devices to let the model run anywhere."));
+  }
+  if (unranked.count > 0 && target.writes_onnx) {
+    notes.push_back(absl::StrCat(
+        "The rank of ", Quoted(unranked.first->name()),
+        " is not known, so ONNX declares it as an optional tensor. ONNX Runtime takes and gives ",
+        "that as any other. For another runtime, give the inputs' shapes with --shape."));
   }
   if (!interface.unread_constants.empty()) {
     notes.push_back(absl::StrCat("The output leaves out the constants that no node reads: ",

@@ -11,7 +11,9 @@ absl::StatusOr<RuleSet> LoadRules(RuleSetOptions options) {
         SequenceRules, SwitchRules, FrameRules, SessionRules, ShieldRules}) {
     absl::c_move(family(), std::back_inserter(last));
   }
-  return RuleSet::Load(std::move(options), GeneralRules(), std::move(last));
+  std::vector<Rule> first = GeneralRules();
+  absl::c_move(ListLowerings(), std::back_inserter(first));
+  return RuleSet::Load(std::move(options), std::move(first), std::move(last));
 }
 
 std::vector<Op> OpsNamed(std::initializer_list<absl::string_view> names) {

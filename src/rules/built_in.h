@@ -27,6 +27,8 @@ std::vector<Rule> LoopRules();
 std::vector<Rule> SequenceRules();
 std::vector<Rule> SwitchRules();
 std::vector<Rule> FrameRules();
+// For a target without the ops that take or give lists.
+std::vector<Rule> ListLowerings();
 // Workarounds for TensorFlow's sessions.
 std::vector<Rule> SessionRules();
 std::vector<Rule> ShieldRules();

@@ -14,6 +14,7 @@
 #include "language/matcher.h"
 #include "language/rule_parser.h"
 #include "ops/movement.h"
+#include "ops/purposes.h"
 #include "pipeline/pipeline.h"
 #include "support/names.h"
 #include "support/status.h"
@@ -27,8 +28,21 @@ namespace {
 constexpr double kTypicalMagnitude = 0.5;
 constexpr double kTypicalLaunchCost = 1e5;
 constexpr int64_t kMaxInputElements = 1 << 16;
-EvaluatorOptions SmallRun() {
-  return {.limits = {.max_bytes = 1 << 24, .max_work = 1 << 28}, .max_calls = 2000};
+// A variation that cannot be run is most often one that TensorFlow refuses too, so only random ops
+// may be left out.
+absl::StatusOr<Comparison> CompareFully(const Module& before, const Module& after,
+                                        const NamedTensors& inputs) {
+  const EvaluatorOptions small = {.limits = {.max_bytes = 1 << 24, .max_work = 1 << 28},
+                                  .max_calls = 2000};
+  ASSIGN_OR_RETURN(
+      Comparison comparison,
+      CompareModules(before, after,
+                     {.inputs = inputs, .least_magnitude = kTypicalMagnitude, .evaluator = small}));
+  for (const auto& [node, op] : comparison.cuts) {
+    if (!IsRandom(Op::Named(op)))
+      return Unsupported("graphrw cannot run node ", Quoted(node), " of op ", Quoted(op));
+  }
+  return comparison;
 }
 
 // One way to choose the inputs.
@@ -187,8 +201,7 @@ class Checker {
 
   bool Runs(const Module& module) {
     const absl::StatusOr<NamedTensors> inputs = InputsFor(module, kTrials[0]);
-    return inputs.ok() &&
-           CompareModules(module, module, {.inputs = *inputs, .evaluator = SmallRun()}).ok();
+    return inputs.ok() && CompareFully(module, module, *inputs).ok();
   }
 
   // Returns whether both sides ran.
@@ -197,9 +210,7 @@ class Checker {
     const absl::StatusOr<NamedTensors> inputs = InputsFor(before, trial);
     obstacle_.Update(inputs.status());
     if (!inputs.ok()) return false;
-    const absl::StatusOr<Comparison> comparison = CompareModules(
-        before, after,
-        {.inputs = *inputs, .least_magnitude = kTypicalMagnitude, .evaluator = SmallRun()});
+    const absl::StatusOr<Comparison> comparison = CompareFully(before, after, *inputs);
     obstacle_.Update(comparison.status());
     if (!comparison.ok()) return false;
     for (const auto& [name, difference] : comparison->outputs) {

@@ -85,9 +85,26 @@ TEST_F(Shell, VerifyingNamesTheRewriteAtFaultAndWritesNothing) {
 }
 
 TEST_F(Shell, VerifyingNothingIsNoPass) {
+  Put("refuses.grw", "x = f32[2]; check = Assert(false, x); y = Neg(x, ^check)");
+  EXPECT_TRUE(Fails("graphrw verify refuses.grw refuses.grw", 3, "could not be compared"));
+  EXPECT_TRUE(Fails("graphrw optimize refuses.grw -o out.pb --verify", 3, "Nothing was written"));
+  Output("test ! -e out.pb");
+}
+
+TEST_F(Shell, VerifySaysWhatItLeftOutAndChecksTheTarget) {
   Put("custom.grw", "y = Custom(f32[2]) -> (f32)");
-  EXPECT_TRUE(Fails("graphrw verify custom.grw custom.grw", 1, "Custom"));
-  EXPECT_TRUE(Fails("graphrw optimize custom.grw -o out.pb --verify", 1, "cannot verify"));
+  EXPECT_THAT(Output("graphrw verify custom.grw custom.grw"), HasSubstr("Not run"));
+  Put("plain.grw", "x = f32[2]; y = Mul(x, Sigmoid(x))");
+  Put("fused.grw", "x = f32[2]; y = _MklSwish(x)");
+  Output("graphrw verify plain.grw fused.grw --target onednn");
+  EXPECT_THAT(Try("graphrw verify plain.grw fused.grw --target portable").out,
+              HasSubstr("will not run on"));
+}
+
+TEST_F(Shell, AStringInputTakesAFilesBytes) {
+  Put("length.grw", "text = string[?]; y = StringLength(text)");
+  Put("sound.wav", "RIFF...");
+  EXPECT_THAT(Output("graphrw run length.grw --input sound.wav"), HasSubstr("  7\n"));
 }
 
 TEST_F(Shell, RunReadsAndWritesArrays) {

@@ -48,6 +48,11 @@ void CheckExamples(const RuleSet& rules, const Rule& rule) {
   }
 }
 
+bool BelongsToATarget(const Rule& rule) {
+  return absl::StrContains(rule.location, "targets/") ||
+         absl::StrContains(rule.location, "lowerings");
+}
+
 // As a user's file, which is parsed whole and so shows any mistake.
 TEST(BuiltInFiles, Parse) {
   for (const EmbeddedFile& file : EmbeddedFiles()) {
@@ -65,7 +70,7 @@ TEST(Examples, OfGeneralRules) {
   ASSERT_OK(loaded);
   const RuleSet& rules = *loaded;
   for (const Rule& rule : rules.rules()) {
-    if (!absl::StrContains(rule.location, ".target")) CheckExamples(rules, rule);
+    if (!BelongsToATarget(rule)) CheckExamples(rules, rule);
   }
 }
 
@@ -73,7 +78,8 @@ TEST(Examples, OfEachTargetsOwnRules) {
   for (const std::string& target : RuleSet::BuiltInTargets()) {
     const RuleSet rules = *LoadRules({.target = target});
     for (const Rule& rule : rules.rules()) {
-      if (absl::StrContains(rule.location, target + ".target")) CheckExamples(rules, rule);
+      if (BelongsToATarget(rule) && (rule.body != nullptr || rules.IsEnabled(rule)))
+        CheckExamples(rules, rule);
     }
   }
 }

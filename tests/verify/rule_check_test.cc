@@ -89,7 +89,10 @@ TEST(CheckRule, PassesEveryBuiltInRule) {
   for (const std::string& target : RuleSet::BuiltInTargets()) {
     const RuleSet rules = LoadRules({.target = target}).value();
     for (const Rule& rule : rules.rules()) {
-      if (target != "onednn" && !absl::StrContains(rule.location, ".target")) continue;
+      const bool is_a_targets = absl::StrContains(rule.location, "targets/") ||
+                                absl::StrContains(rule.location, "lowerings");
+      if (is_a_targets ? rule.body == nullptr && !rules.IsEnabled(rule) : target != "onednn")
+        continue;
       const RuleCheck check = CheckRule(rules, rule);
       EXPECT_EQ(check.problem, "") << rule.name << " on " << target << "\n" << check.counterexample;
     }

@@ -11,6 +11,7 @@ enum class Format : uint8_t {
   kTextForm,     // graphrw's own text: .grw
   kSavedModel,   // A folder.
   kCheckpoint,   // A .meta file and the files beside it. It is read, but never written.
+  kOnnx,         // .onnx. It is written, but never read.
 };
 
 }  // namespace graphrw

@@ -144,6 +144,70 @@ MaybeInts PaddingOf(const Node& y) {
                                             : std::nullopt;
 }
 
+MaybeInts Spatial(const Node& y, const Ints& list) {
+  if (list.size() < 3) return std::nullopt;
+  return ChannelAxis(y) == 1 ? Ints(list.begin() + 2, list.end())
+                             : Ints(list.begin() + 1, list.end() - 1);
+}
+
+MaybeInts WindowPads(const Node& y) {
+  const auto dilations = y.attr("dilations").as_ints();
+  const auto slides =
+      SlidesOf(y, dilations.empty() ? Ints(y.attr("strides").as_ints().size(), 1) : dilations);
+  const MaybeInts padding = PaddingOf(y);
+  if (!padding) {
+    // ONNX Runtime works out SAME itself only without dilation, and where no input is skipped.
+    const bool is_plain =
+        absl::c_all_of(slides, [](const Slide& slide) { return slide.window >= slide.stride; }) &&
+        absl::c_count(dilations, 1) == std::ssize(dilations);
+    return is_plain && !slides.empty() && y.attr("padding").as_string() == "SAME"
+               ? MaybeInts(Ints())
+               : std::nullopt;
+  }
+  Ints pads;
+  for (const int side : {0, 1}) {
+    for (const Slide& slide : slides) pads.push_back((*padding)[2 * slide.axis + side]);
+  }
+  return pads;
+}
+
+std::optional<Tensor> ImagePaddings(const Ints& pads, int64_t rank) {
+  if (rank < 3 || rank > kMaxRank || (!pads.empty() && std::ssize(pads) != 2 * (rank - 2)))
+    return std::nullopt;
+  Ints paddings(2 * rank);
+  for (int64_t i = 0; i < std::ssize(pads); ++i)
+    paddings[2 * (i % (rank - 2) + 1) + i / (rank - 2)] = pads[i];
+  return Tensor::OfInts(DType::kI32, {rank, 2}, paddings);
+}
+
+template <bool kFirst>
+MaybeInts ChannelOrder(int64_t rank) {
+  if (rank < 3 || rank > kMaxRank) return std::nullopt;
+  Ints order(rank);
+  absl::c_iota(order, 0);
+  std::rotate(order.begin() + 1, kFirst ? order.end() - 1 : order.begin() + 2, order.end());
+  return order;
+}
+
+MaybeInts ToChannelsFirst(const Node& y) {
+  MaybeInts order = ChannelOrder<true>(std::ssize(y.attr("strides").as_ints()));
+  if (order && ChannelAxis(y) == 1) absl::c_sort(*order);
+  return order;
+}
+
+Ints WholeFactors(const Node& resize) {
+  Ints factors;
+  for (const int axis : {1, 2}) {
+    const Dim factor =
+        resize.operand_count() > 0
+            ? resize.output()->shape().dim(axis).DividedBy(resize.operand(0)->shape().dim(axis))
+            : Dim();
+    if (!factor.is_static() || factor.factor() < 1) return {};
+    factors.push_back(factor.factor());
+  }
+  return factors;
+}
+
 std::optional<std::string> PaddingMode(const Node& y, const Shape& input, const Ints& dilations,
                                        const Ints& padding) {
   const auto slides = SlidesOf(y, dilations);
@@ -259,6 +323,22 @@ MaybeInts ProductFlips(absl::string_view equation, int64_t x_rank, int64_t y_ran
 
 std::vector<Helper> LayerHelpers() {
   return {
+      MakeHelper("channels_first(n): the transpose that moves the last of n axes behind the first",
+                 ChannelOrder<true>),
+      MakeHelper("channels_last(n): the transpose that undoes it", ChannelOrder<false>),
+      MakeHelper(
+          "to_channels_first(y): the transpose that puts the channels of a layer's input first",
+          ToChannelsFirst),
+      MakeHelper("spatial(y, list): the items for the axes of space, in the layout of y", Spatial),
+      MakeHelper("window_pads(y): what y pads before each axis of space and then after each, or an "
+                 "empty list where SAME depends on unknown sizes",
+                 WindowPads),
+      MakeHelper(
+          "image_paddings(pads, n): such a list as Pad takes it, for n axes with channels last",
+          ImagePaddings),
+      MakeHelper("whole_factors(y): by how much a resize multiplies the height and the width, or "
+                 "an empty list unless both are known to be whole",
+                 WholeFactors),
       MakeHelper("channel_axis(y): 1 if its op takes channels first, else -1", ChannelAxis),
       MakeHelper(
           "may_be_grouped(y): is it a Conv2D with channels last, perhaps squeezed, whose filter "

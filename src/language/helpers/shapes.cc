@@ -4,6 +4,7 @@
 #include "absl/algorithm/container.h"
 #include "analysis/costs.h"
 #include "language/helpers/families.h"
+#include "ops/context.h"
 #include "ops/inference.h"
 #include "ops/traits.h"
 
@@ -163,6 +164,15 @@ MaybeInts BoxPart(const Node& slice) {
   return box ? MaybeInts((*box).*kPart) : std::nullopt;
 }
 
+bool StartsInside(const Shape& shape, const Value& begin, const Ints& steps) {
+  const Dims starts = ContentsOf(begin).value_or(Dims(steps.size()));
+  for (int axis = 0; axis < std::ssize(steps) && starts.size() == steps.size(); ++axis) {
+    if (steps[axis] > 0 || starts[axis].Is(-1) || ops::IsNonNegative(starts[axis])) continue;
+    if (!ops::IsNonNegative(starts[axis] + shape.dim(axis))) return false;
+  }
+  return true;
+}
+
 bool Satisfies(const Shape& shape, const Shape& declared) {
   auto fits = [](const Dim& dim, const Dim& wanted) {
     return !wanted.is_static() || dim == wanted;
@@ -233,6 +243,9 @@ std::vector<Helper> ShapeHelpers() {
           "slice_start(s): where a slice with steps of 1 starts along each axis of its input",
           BoxPart<&SliceBox::begin>),
       MakeHelper("slice_size(s): how far it goes, as Slice would say it", BoxPart<&SliceBox::size>),
+      MakeHelper("starts_inside(x, begin, steps): does no backward slice start before the front of "
+                 "its axis?",
+                 StartsInside),
       MakeHelper("moves_no_element(x, order): does that transpose of x only move axes of length 1?",
                  MovesNoElement),
   };
