@@ -81,7 +81,7 @@ def known_cause(runner: Runner, case: Case, feed: Feed, expected: Result, actual
     if amplifies_rounding(runner, case, feed, expected):
         return "differences where rounding the inputs changes the original as much"
     largest = largest_value(runner, case, feed)
-    is_fused = runner.target != "portable" and b"_Fused" in runner.optimized.read_bytes()
+    is_fused = runner.target not in ("portable", "onnx") and b"_Fused" in runner.optimized.read_bytes()
     if is_fused and np.isinf(largest):
         return "differences where a fused kernel meets a value that is not finite"
     # Inner values of functions cannot be fetched, and a batch norm without an epsilon may divide by zero there.

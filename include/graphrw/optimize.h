@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "graphrw/inspect.h"
 #include "graphrw/model.h"
+#include "graphrw/precision.h"
 #include "graphrw/rules.h"
 #include "graphrw/verify.h"
 
@@ -24,6 +25,9 @@ struct OptimizeOptions {
   bool renders_html = false;
   // A caller who discards the model after a failure can spare the copy that this takes.
   bool restores_on_failure = true;
+  // Nothing is narrowed unless this asks for it. `verify` then checks the rewrites at full
+  // precision.
+  PrecisionOptions precision = {};
 };
 
 struct Report {
@@ -35,6 +39,9 @@ struct Report {
   // How often each rule fired, the most frequent first.
   std::vector<Tally> firings;
   std::optional<Comparison> verification;
+  std::optional<Narrowing> narrowing;
+  // What the user should know of the result, in whole sentences. Model::Notes has them too.
+  std::vector<std::string> notes;
   std::string html;  // Empty unless the options ask for the page.
 };
 

@@ -12,6 +12,7 @@
 #include "ir/verifier.h"
 #include "model/stripping.h"
 #include "pipeline/pipeline.h"
+#include "precision/narrowing.h"
 #include "report/advice.h"
 #include "report/census.h"
 #include "report/explainer.h"
@@ -54,15 +55,13 @@ absl::Status PrepareFor(const Target& target, Model& model) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, Observer* observer) {
+absl::StatusOr<Firings> RunOptimizer(Model& model, const Rules& rules, PipelineOptions options) {
   Internals::ModelState& state = Internals::Of(model);
   const RuleSet& set = Internals::Of(rules);
   const std::string initializer = state.stored.frozen_initializer();
-  ASSIGN_OR_RETURN(
-      Firings firings,
-      state.Blame(
-          Optimize(ModuleOf(model), set,
-                   {.observer = observer, .initializer = initializer, .setup = SetupOf(model)})));
+  options.initializer = initializer;
+  options.setup = SetupOf(model);
+  ASSIGN_OR_RETURN(Firings firings, state.Blame(Optimize(ModuleOf(model), set, options)));
   state.write_options.expand_tensors = set.target().needs_dense_constants;
   state.is_optimized = true;
   state.is_onnx = set.target().writes_onnx;
@@ -112,24 +111,35 @@ absl::Status CheckIsEnabled(const Rules& rules, absl::string_view name) {
 
 absl::StatusOr<Report> OptimizeInPlace(Model& model, const Rules& rules,
                                        const OptimizeOptions& options) {
+  RETURN_IF_ERROR(CheckPrecision(options.precision, Internals::Of(rules).target()));
   Report report;
   report.target = std::string(rules.target_name());
   report.before = TakeCensus(ModuleOf(model));
 
   RETURN_IF_ERROR(PrepareFor(Internals::Of(rules).target(), model));
   std::optional<Model> original;
-  if (options.verify) {
+  if (options.verify && options.precision.is_asked_for()) {
+    Model wide = model.Clone();
+    ASSIGN_OR_RETURN(
+        const Report checked,
+        Optimize(wide, rules, {.verify = options.verify, .restores_on_failure = false}));
+    report.verification = checked.verification;
+  } else if (options.verify) {
     ASSIGN_OR_RETURN(original, PrunedCopy(model, &rules));
   }
   std::optional<History> history;
   if (options.renders_html || !options.html_path.empty()) history.emplace(ModuleOf(model));
-  ASSIGN_OR_RETURN(const Firings firings,
-                   RunOptimizer(model, rules, history ? &*history : nullptr));
+  Narrowing* narrowing = options.precision.is_asked_for() ? &report.narrowing.emplace() : nullptr;
+  ASSIGN_OR_RETURN(const Firings firings, RunOptimizer(model, rules,
+                                                       {.observer = history ? &*history : nullptr,
+                                                        .precision = options.precision,
+                                                        .narrowing = narrowing}));
 
   if (original && options.verify) {
     ASSIGN_OR_RETURN(report.verification, VerifyResult(*original, model, rules, *options.verify));
   }
 
+  report.notes = Internals::Of(model).notes;
   report.inputs = model.inputs();
   report.outputs = model.outputs();
   report.after = TakeCensus(ModuleOf(model));
@@ -174,7 +184,7 @@ absl::StatusOr<Explanation> Explain(const Model& model, const Rules& rules,
   }
   RETURN_IF_ERROR(PrepareFor(Internals::Of(rules).target(), copy));
   Explainer explainer(ModuleOf(copy), std::move(exact));
-  RETURN_IF_ERROR(RunOptimizer(copy, rules, &explainer).status());
+  RETURN_IF_ERROR(RunOptimizer(copy, rules, {.observer = &explainer}).status());
   return std::move(explainer).Finish();
 }
 

@@ -189,7 +189,7 @@ class Grammar {
         });
   }
 
-  CLI::Option* AddTolerance(App& app) {
+  static CLI::Option* AddShare(App& app, const char* flag, double& value, const char* help) {
     // No error exceeds a NaN, so that would pass anything.
     auto is_valid = [](const std::string& text) {
       double share = 0;
@@ -197,11 +197,40 @@ class Grammar {
                  ? ""
                  : "it is a number from 0 up";
     };
-    return app
-        .add_option("--tolerance", arguments_.tolerance,
-                    "The error allowed, as a share of the largest value (default 1e-4)")
-        ->type_name("X")
-        ->check(is_valid);
+    return app.add_option(flag, value, help)->type_name("X")->check(is_valid);
+  }
+
+  CLI::Option* AddTolerance(App& app) {
+    return AddShare(app, "--tolerance", arguments_.tolerance,
+                    "The error allowed, as a share of the largest value (default 1e-4)");
+  }
+
+  static void AddType(App& app, const char* flag, std::optional<DType>& type,
+                      const std::map<std::string, DType>& names, const char* help) {
+    const std::string form =
+        absl::StrJoin(names, "|", [](std::string* text, const auto& name) { *text += name.first; });
+    AddRepeated(app, flag, "TYPE", help, [=, &type](const std::string& text) {
+      const auto found = names.find(absl::AsciiStrToLower(text));
+      if (found == names.end())
+        throw CLI::ValidationError(flag, absl::StrCat("expected ", form, ", found ", Quoted(text)));
+      type = found->second;
+    });
+  }
+
+  void AddPrecision(App& app) {
+    PrecisionOptions& precision = arguments_.optimize.precision;
+    AddType(app, "--precision", precision.arithmetic,
+            {{"float32", DType::kF32}, {"bfloat16", DType::kBF16}, {"int8", DType::kI8}},
+            "The narrowest type to compute in: float32, bfloat16 or int8");
+    AddType(app, "--weights", precision.weights, {{"float16", DType::kF16}, {"int8", DType::kI8}},
+            "Store the weights as float16 or int8");
+    AddFormatted(app, "--samples", "NAME=FILE",
+                 "Real inputs to calibrate and measure on, one in each row",
+                 [&files = arguments_.sample_files](const std::string& text) {
+                   return !files.emplace_back(ParseAssignment(text)).second.empty();
+                 });
+    AddShare(app, "--max-error", precision.max_error,
+             "The error that --precision and --weights may cause (default 0.05)");
   }
 
   void AddOptimize() {
@@ -215,6 +244,7 @@ class Grammar {
     AddModelOptions(app);
     AddEdits(app);
     AddRuleOptions(app);
+    AddPrecision(app);
     CLI::Option* verify = app.add_flag("--verify", arguments_.verifies,
                                        "Run both models, and write nothing if they differ");
     for (CLI::Option* option : {AddInputFiles(app), AddSeed(app), AddTolerance(app)})
@@ -223,6 +253,9 @@ class Grammar {
     AddAll(app);
     AddJson(app);
     app.callback([this, &app] {
+      if (app.count("--samples") + app.count("--max-error") > 0 &&
+          !arguments_.optimize.precision.is_asked_for())
+        throw CLI::ValidationError("--samples and --max-error need --precision or --weights");
       if (app.count("--target") == 0 && Model::FormatFor(arguments_.output) == Format::kOnnx)
         arguments_.rules.target = "onnx";
     });

@@ -80,6 +80,7 @@ std::vector<std::string> Commands::OptionFiles() const {
     files.push_back(target);
   }
   for (const auto& [name, path] : arguments_.input_files) files.push_back(path);
+  for (const auto& [name, path] : arguments_.sample_files) files.push_back(path);
   if (rules_) absl::c_copy(rules_->included_files(), std::back_inserter(files));
   return files;
 }
@@ -156,6 +157,8 @@ Commands::Result Commands::Optimize() {
   RETURN_IF_ERROR(CheckReport());
   arguments_.optimize.restores_on_failure = false;
   arguments_.optimize.renders_html = !arguments_.report.empty();
+  ASSIGN_OR_RETURN(arguments_.optimize.precision.samples,
+                   ReadInputs(*model, arguments_.sample_files));
   if (arguments_.verifies) {
     ASSIGN_OR_RETURN(arguments_.optimize.verify, ReadTrial(*model));
   }

@@ -25,6 +25,7 @@ struct Arguments {
 
   OptimizeOptions optimize;
   std::string report;
+  std::vector<std::pair<std::string, std::string>> sample_files;
   bool checks_target = false;
   std::string pattern;
   Question question;

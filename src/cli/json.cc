@@ -91,6 +91,20 @@ Json OfComparison(const Comparison& comparison) {
            })}};
 }
 
+Json OfNarrowing(const Narrowing& narrowing) {
+  Json json = {{"samples", narrowing.sample_count},
+               {"seeded", narrowing.has_seeded_samples},
+               {"narrowed", narrowing.narrowed_count},
+               {"errors", Json::object()},
+               {"work", Json::object()}};
+  for (const auto& [output, error] : narrowing.errors) json["errors"][output] = OfReal(error);
+  for (const auto& [dtype, share] : narrowing.work) json["work"][DTypeName(dtype)] = share;
+  json["kept"] = List(narrowing.kept, [](const Narrowing::KeptLayer& layer) -> Json {
+    return {{"node", layer.node}, {"reason", layer.reason}};
+  });
+  return json;
+}
+
 Json OfFit(const TargetFit& fit) {
   auto of_problem = [](const TargetFit::Problem& problem) {
     return At(problem.place,
@@ -114,6 +128,7 @@ void PrintJson(const Report& report, const Files& files) {
                {"outputs", report.outputs},       {"before", OfCensus(report.before)},
                {"after", OfCensus(report.after)}, {"firings", OfTallies(report.firings)}};
   json["verification"] = report.verification ? OfComparison(*report.verification) : Json();
+  json["precision"] = report.narrowing ? OfNarrowing(*report.narrowing) : Json();
   json["before"]["file_bytes"] = files.input_bytes;
   json["after"]["file_bytes"] = files.output_bytes;
   Print(json);

@@ -61,6 +61,25 @@ void PrintSignature(const Inspection::Signature& signature) {
   table.Print();
 }
 
+void PrintNarrowing(const Narrowing& narrowing, size_t most) {
+  if (narrowing.narrowed_count == 0) PrintHeading("Nothing could be given another precision");
+  const std::string samples =
+      Counted(narrowing.sample_count, narrowing.has_seeded_samples ? "seeded input" : "sample");
+  PrintSection(absl::StrCat("Error on ", samples,
+                            narrowing.has_seeded_samples ? "; give real ones with --samples" : ""),
+               narrowing.errors, most, "ll", [](const Narrowing::Error& error) -> Row {
+                 return {absl::StrFormat("%.2g", error.error), error.output};
+               });
+  PrintSection("Multiply-adds by type", narrowing.work, most, "rl",
+               [](const Narrowing::Share& part) -> Row {
+                 return {absl::StrFormat("%.1f%%", 100 * part.share), DTypeName(part.dtype)};
+               });
+  PrintSection("Kept wider", narrowing.kept, most, "ll",
+               [](const Narrowing::KeptLayer& layer) -> Row {
+                 return {layer.node, layer.reason};
+               });
+}
+
 void PrintFit(const TargetFit& fit, bool shows_all) {
   auto problem_row = [](const TargetFit::Problem& problem) -> Row {
     return {Where(problem.place), problem.op,
@@ -105,6 +124,7 @@ void PrintText(const Report& report, const Files& files, bool shows_all) {
   totals.Print();
   if (report.firings.empty()) PrintHeading("No rule fired");
   PrintSection("Rules that fired", report.firings, most, "rl", TallyRow);
+  if (report.narrowing) PrintNarrowing(*report.narrowing, most);
   if (!report.verification) return;
   PrintLine("");
   PrintText(*report.verification, shows_all);

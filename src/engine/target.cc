@@ -139,6 +139,15 @@ std::vector<int> Target::VariableOperands(const Module& /*module*/, const Node& 
   return indices;
 }
 
+std::optional<double> Target::NarrowCost(DType dtype, const Module& module,
+                                         const Node& node) const {
+  const auto found = narrow_forms.find(dtype);
+  std::optional<double> share;
+  if (found == narrow_forms.end() || !AnyFits(found->second, module, node, nullptr, &share))
+    return std::nullopt;
+  return share.value_or(1);
+}
+
 double Target::Cost(const Module& module, const Node& node) const {
   std::optional<double> cost;
   if (const auto found = forms.find(node.op()); found != forms.end()) {

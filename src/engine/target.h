@@ -34,6 +34,9 @@ struct Target {
   std::vector<int> VariableOperands(const Module& module, const Node& node) const;
   // Estimated, in multiply-adds or their equivalent. An unknown dimension counts as 1.
   double Cost(const Module& module, const Node& node) const;
+  // What this f32 node would cost in a narrower type, as a share of its cost now. Nothing where the
+  // target does not run it so.
+  std::optional<double> NarrowCost(DType dtype, const Module& module, const Node& node) const;
 
   std::string name;
   std::string description;
@@ -57,6 +60,10 @@ struct Target {
   bool runs_in_session = false;
   // What starting one more layer costs, in the units of Cost.
   double launch_cost = 0;
+  // What reading an element and writing it in another type costs, in those units.
+  double conversion_cost = 0;
+  // Must a range of 8-bit values start at zero, or else have zero in its middle?
+  bool needs_symmetric_ranges = false;
   // Can it run a function that XLA must compile? Else such a function has to be inlined.
   bool runs_xla = false;
   // Do functions with `_implements` or `api_implements` stay as they are, for a consumer to find?
@@ -74,6 +81,7 @@ struct Target {
   bool needs_constant_tables = false;
   absl::flat_hash_map<Op, Forms> forms;
   std::vector<const Clause*> uncompiled;
+  absl::flat_hash_map<DType, std::vector<const Clause*>> narrow_forms;
 };
 
 }  // namespace graphrw

@@ -49,6 +49,15 @@ class TargetParser : public RuleParser {
       target.uncompiled.push_back(&definitions_.owned_clauses.emplace_back(std::move(clause)));
       return absl::OkStatus();
     }
+    if (lexer_.Accept("narrows")) {
+      const std::optional<DType> dtype = ParseDType(lexer_.peek().text);
+      if (dtype != DType::kBF16 && dtype != DType::kI8) return lexer_.Expected("bf16 or i8");
+      lexer_.Next();
+      ASSIGN_OR_RETURN(Clause clause, ParseClause(NewScope(), "cost"));
+      target.narrow_forms[dtype.value_or(DType::kI8)].push_back(
+          &definitions_.owned_clauses.emplace_back(std::move(clause)));
+      return absl::OkStatus();
+    }
     if (lexer_.Accept("set")) return ParseSetting(target);
     if (lexer_.Accept("without")) {
       ASSIGN_OR_RETURN(const OpSet ops, ParseOps(","));
@@ -103,20 +112,22 @@ class TargetParser : public RuleParser {
         {"needs_keras_deconvolutions", &Target::needs_keras_deconvolutions},
         {"needs_constant_tables", &Target::needs_constant_tables},
         {"needs_functional_control_flow", &Target::needs_functional_control_flow},
+        {"needs_symmetric_ranges", &Target::needs_symmetric_ranges},
         {"drops_checks", &Target::drops_checks},
         {"writes_onnx", &Target::writes_onnx},
         {"simplifies_lowered", &Target::simplifies_lowered},
     });
     const Token name = lexer_.Next();
-    if (name.text == "launch_cost") {
+    if (name.text == "launch_cost" || name.text == "conversion_cost") {
       RETURN_IF_ERROR(lexer_.Expect("="));
-      ASSIGN_OR_RETURN(target.launch_cost, lexer_.Real("a cost"));
+      ASSIGN_OR_RETURN((name.text == "launch_cost" ? target.launch_cost : target.conversion_cost),
+                       lexer_.Real("a cost"));
       return absl::OkStatus();
     }
     const auto* setting =
         absl::c_find_if(kSettings, [&](const auto& one) { return one.first == name.text; });
     if (setting == kSettings.end()) {
-      std::vector<absl::string_view> known = {"launch_cost"};
+      std::vector<absl::string_view> known = {"launch_cost", "conversion_cost"};
       for (const auto& one : kSettings) known.push_back(one.first);
       return lexer_.Error(
           name, absl::StrCat("unknown setting ", Quoted(name.text), DidYouMean(name.text, known)));

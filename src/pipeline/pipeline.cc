@@ -15,6 +15,7 @@
 #include "pipeline/finishing.h"
 #include "pipeline/functional_control_flow.h"
 #include "pipeline/stranded_effects.h"
+#include "precision/narrowing.h"
 #include "rules/compat/deconvolutions.h"
 #include "rules/compat/shields.h"
 #include "support/status.h"
@@ -40,6 +41,7 @@ class Pipeline {
              &Pipeline::Simplify,
              &Pipeline::FreezeUnwrittenVariables,
              &Pipeline::RemoveWhatTheTargetLacks,
+             &Pipeline::ChoosePrecision,
              &Pipeline::Lower,
              &Pipeline::SimplifyLoweredNodes,
              &Pipeline::TakeDetours,
@@ -105,6 +107,20 @@ class Pipeline {
     SurveyFunctions();
     InferShapesAfresh();
     return Simplify();
+  }
+
+  absl::Status ChoosePrecision() {
+    if (options_.narrowing == nullptr) return absl::OkStatus();
+    auto simplify = [this] {
+      InferShapesAfresh();
+      return Simplify();
+    };
+    ASSIGN_OR_RETURN(*options_.narrowing, ChangePrecision(module_, options_.precision, target_,
+                                                          options_.setup, simplify));
+    // It has made nodes without the rewriter, which grants effort only for those that it knows.
+    session_.effort_left +=
+        Session::kEffortPerNode * static_cast<int64_t>(module_.graph.node_count());
+    return absl::OkStatus();
   }
 
   // Applies the target's own rules, and its workarounds.

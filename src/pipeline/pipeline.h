@@ -11,6 +11,7 @@
 #include "engine/observer.h"
 #include "engine/rule_set.h"
 #include "eval/evaluator.h"
+#include "graphrw/precision.h"
 #include "ir/module.h"
 #include "rules/built_in.h"
 
@@ -24,8 +25,11 @@ struct PipelineOptions {
   // The name of the node that freezing left to initialize the model's state, if any. It is erased
   // once it has nothing left to do.
   std::string initializer = {};
-  // For a target whose tables must be constant.
+  // For the stages that run the model.
   Setup setup = {};
+  // The precision changes only if there is a place for the result.
+  PrecisionOptions precision = {};
+  Narrowing* narrowing = nullptr;
   // For tests: visit nodes in a random order, and verify the module after each rewrite.
   std::optional<uint32_t> shuffle_seed = {};
   bool verify_each_rewrite = false;

@@ -109,7 +109,8 @@ class Translator {
     if (const std::optional<CallSite> site = FindCallSite(module_, node)) {
       if (site->kind == CallSite::kCall) return Inline(*site->functions[0], operands);
       if (site->kind == CallSite::kLoop) return EmitLoop(*site, operands);
-      if (node.op().FindAttr("branches") == nullptr) return EmitIf(*site, operands);
+      if (node.op().FindAttr("branches") == nullptr)
+        return EmitIf(*site, Truth(operands[0], *node.operand(0)), operands);
     }
     if (node.Is("RandomUniform") || node.Is("RandomStandardNormal")) {
       const Wire zeros =
@@ -174,7 +175,21 @@ class Translator {
     *attribute.mutable_g() = std::move(subgraph);
   }
 
-  absl::StatusOr<Wires> EmitIf(const CallSite& site, const Wires& operands) {
+  // TensorFlow reads a scalar condition by its value, and any other by whether it has elements.
+  Wire Truth(const Wire& condition, const Value& value) {
+    if (value.shape().rank() == 0) return emit_.Cast(condition, DType::kBool);
+    auto is_filled = [&](const Wire& x) {
+      return emit_.Cast(emit_.Op("Size", {x}, {}, DType::kI64), DType::kBool);
+    };
+    const Wire is_array = is_filled(emit_.Op("Shape", {condition}, {}, DType::kI64));
+    const Wire count =
+        emit_.Op("ReduceSum", {emit_.Cast(emit_.Cast(condition, DType::kBool), DType::kI64)},
+                 {{"keepdims", 0}});
+    return emit_.Op(
+        "And", {is_filled(condition), emit_.Op("Or", {is_array, emit_.Cast(count, DType::kBool)})});
+  }
+
+  absl::StatusOr<Wires> EmitIf(const CallSite& site, const Wire& condition, const Wires& operands) {
     std::array<Graph, 2> branches;
     Wires results;
     for (const int side : {0, 1}) {
@@ -185,7 +200,7 @@ class Translator {
     }
     if (results.empty()) return results;
     results = Like(results);
-    Node& node = emit_.Add("If", {operands[0]}, results);
+    Node& node = emit_.Add("If", {condition}, results);
     Attach(std::move(branches[0]), "then_branch", node);
     Attach(std::move(branches[1]), "else_branch", node);
     return results;
@@ -194,9 +209,8 @@ class Translator {
   absl::StatusOr<Wire> Condition(const CallSite& site, const Wires& variables) {
     const Function& function = *site.functions[CallSite::kCondition];
     ASSIGN_OR_RETURN(const Wires results, Inline(function, variables));
-    if (results.size() != 1 || ResultOf(function, 0)->shape().rank() > 0)
-      return Unsupported("its condition is not a scalar");
-    return emit_.Cast(results[0], DType::kBool);
+    if (results.size() != 1) return Invalid("its condition does not give one result");
+    return Truth(results[0], *ResultOf(function, 0));
   }
 
   // ONNX tests the condition before the loop, and again at the end of the body. A variable that the

@@ -1,0 +1,98 @@
+#include "precision/calibration.h"
+
+#include <cmath>
+
+#include "ops/arrays.h"
+#include "support/activity.h"
+
+namespace graphrw {
+namespace {
+
+constexpr int64_t kBins = 2048;
+constexpr double kSteps = 255;
+constexpr float kNarrowestRange = 1e-6F;
+
+struct Observations {
+  void AddExtremes(const Tensor& tensor) {
+    const auto x = ops::ArrayAt(tensor.values<float>().data(), tensor.size());
+    is_finite = is_finite && std::isfinite(x.sum());
+    extremes = {std::min(extremes.low, x.minCoeff()), std::max(extremes.high, x.maxCoeff())};
+  }
+
+  void AddToHistogram(const Tensor& tensor) {
+    const float* x = tensor.values<float>().data();
+    const float per_bin = kBins / (extremes.high - extremes.low);
+    counts.resize(kBins + 1);
+    for (int64_t i = 0; i < tensor.size(); ++i)
+      ++counts[std::clamp(static_cast<int64_t>((x[i] - extremes.low) * per_bin), int64_t{0},
+                          kBins)];
+    const int64_t channels = tensor.rank() > 0 ? tensor.shape().back() : 1;
+    if (rows == 0) sums.resize(channels);
+    if (std::ssize(sums) != channels) sums.clear();
+    for (int64_t first = 0; first < tensor.size() && !sums.empty(); first += channels)
+      ops::ArrayAt(sums.data(), channels) += ops::ArrayAt(x + first, channels).cast<double>();
+    rows += tensor.size() / channels;
+  }
+
+  // What rounding to a grid over `range` adds to the sum of squared errors. Zeros stay exact.
+  double SquaredError(const Range& range) const {
+    const double width = (extremes.high - extremes.low) / kBins;
+    const double step = (range.high - range.low) / kSteps;
+    double error = 0;
+    for (int64_t bin = 0; bin <= kBins; ++bin) {
+      const double x = extremes.low + (static_cast<double>(bin) + 0.5) * width;
+      const double clipped = std::max({range.low - x, x - range.high, 0.0});
+      if (std::abs(x) > width)
+        error += static_cast<double>(counts[bin]) * (clipped * clipped + step * step / 12);
+    }
+    return error;
+  }
+
+  Range BestRange(bool is_symmetric) const {
+    constexpr int kTries = 20;
+    constexpr float kShrinking = 0.92F;
+    const bool mirrors = is_symmetric && extremes.low < 0;
+    const float reach = std::max(-extremes.low, extremes.high);
+    Range best = mirrors ? Range{-reach, reach} : extremes;
+    for (float Range::*end : {&Range::high, &Range::low}) {
+      Range trial = best;
+      for (int i = 0; i < kTries; ++i) {
+        trial.*end *= kShrinking;
+        if (mirrors) trial.low = -trial.high;
+        if (SquaredError(trial) < SquaredError(best)) best = trial;
+      }
+    }
+    return best;
+  }
+
+  Range extremes = {0, kNarrowestRange};
+  bool is_finite = true;
+  std::vector<int64_t> counts;
+  std::vector<double> sums;
+  int64_t rows = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<absl::flat_hash_map<const Value*, Statistics>> Calibrate(
+    const Module& module, const absl::flat_hash_set<const Value*>& wanted, bool is_symmetric,
+    const Meter& meter) {
+  absl::flat_hash_map<const Value*, Observations> observed;
+  Activity activity("calibrating", 2);
+  for (const auto add : {&Observations::AddExtremes, &Observations::AddToHistogram}) {
+    RETURN_IF_ERROR(meter.Observe(module, [&](const Value& value, const Tensor& tensor) {
+      if (tensor.size() > 0 && wanted.contains(&value) && observed[&value].is_finite)
+        (observed[&value].*add)(tensor);
+    }));
+    activity.CountStep();
+  }
+  absl::flat_hash_map<const Value*, Statistics> all;
+  for (const auto& [value, observations] : observed) {
+    if (!observations.is_finite) continue;
+    Statistics& statistics = all[value] = {observations.BestRange(is_symmetric), observations.sums};
+    for (double& mean : statistics.channel_means) mean /= static_cast<double>(observations.rows);
+  }
+  return all;
+}
+
+}  // namespace graphrw

@@ -1,0 +1,88 @@
+#include "precision/meter.h"
+
+#include <cmath>
+#include <limits>
+
+#include "eval/request.h"
+#include "ops/numeric.h"
+#include "support/activity.h"
+
+namespace graphrw {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct SquaredLengths {
+  void Add(const Tensor& expected, const Tensor& actual) {
+    const bool is_numeric = ops::WideType(expected.dtype()) != DType::kUnknown;
+    if (!is_numeric || expected.shape() != actual.shape()) {
+      if (!(expected == actual)) difference = kInfinity;
+      return;
+    }
+    for (int64_t i = 0; i < expected.size(); ++i) {
+      const double wanted = expected.RealAt(i);
+      const double found = actual.RealAt(i);
+      if (std::isfinite(wanted)) whole += wanted * wanted;
+      if (wanted != found && !(std::isnan(wanted) && std::isnan(found)))
+        difference += (wanted - found) * (wanted - found);
+    }
+  }
+
+  double error() const {
+    return difference == 0 ? 0 : std::isnan(difference) ? kInfinity : std::sqrt(difference / whole);
+  }
+
+  double difference = 0;
+  double whole = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Meter> Meter::Of(const Module& original, Setup setup,
+                                std::vector<NamedTensors> runs) {
+  Meter meter;
+  meter.setup_ = std::move(setup);
+  meter.runs_ = std::move(runs);
+  meter.outputs_ = OutputNames(original);
+  ASSIGN_OR_RETURN(meter.expected_, meter.Run(original, nullptr, SIZE_MAX));
+  return meter;
+}
+
+absl::StatusOr<std::vector<std::vector<Tensor>>> Meter::Run(const Module& module,
+                                                            const Watch& watch,
+                                                            size_t most_runs) const {
+  const size_t count = std::min(most_runs, runs_.size());
+  Activity activity("measuring", static_cast<int64_t>(count));
+  Evaluator evaluator(module, {.observer = watch}, setup_);
+  std::vector<std::vector<Tensor>> results;
+  for (size_t i = 0; i < count; ++i) {
+    // The evaluator shows only what it computes.
+    ASSIGN_OR_RETURN(const eval::Request request, eval::ResolveRequest(module.graph, runs_[i], {}));
+    auto input = runs_[i].begin();
+    for (const Value* value : watch != nullptr ? request.fed : Values())
+      watch(*value, (input++)->second);
+    absl::StatusOr<std::vector<Tensor>> outputs = evaluator.Run(runs_[i], outputs_);
+    RETURN_IF_ERROR(At("the error cannot be measured", outputs.status()));
+    results.push_back(*std::move(outputs));
+    activity.CountStep();
+  }
+  return results;
+}
+
+absl::Status Meter::Observe(const Module& module, const Watch& watch, size_t most_runs) const {
+  return Run(module, watch, most_runs).status();
+}
+
+absl::StatusOr<std::vector<double>> Meter::Errors(const Module& changed, size_t most_runs) const {
+  ASSIGN_OR_RETURN(const auto results, Run(changed, nullptr, most_runs));
+  std::vector<double> errors;
+  for (size_t output = 0; output < outputs_.size(); ++output) {
+    SquaredLengths lengths;
+    for (size_t run = 0; run < results.size(); ++run)
+      lengths.Add(expected_[run][output], results[run][output]);
+    errors.push_back(lengths.error());
+  }
+  return errors;
+}
+
+}  // namespace graphrw
