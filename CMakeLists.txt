@@ -8,6 +8,9 @@ option(GRAPHRW_BUILD_FUZZERS "Build the fuzzers, which need the `fuzz` preset" O
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The library also goes into shared ones, such as the Python module, and loses no speed by that.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition)
 
 find_package(absl REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
@@ -76,6 +79,10 @@ set_source_files_properties(src/api/model.cc PROPERTIES
 
 if(PROJECT_IS_TOP_LEVEL OR GRAPHRW_BUILD_TESTS)
   add_subdirectory(src/cli)
+endif()
+if(SKBUILD)
+  add_subdirectory(python)
+elseif(PROJECT_IS_TOP_LEVEL OR GRAPHRW_BUILD_TESTS)
   include(cmake/Package.cmake)
 endif()
 

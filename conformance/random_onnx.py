@@ -62,6 +62,8 @@ class OnnxBatch(Batch):
             inner = self.run_original(case, [str(v) for v in case.graph.values() if v.port == 0], [feed])[0]
             if "does not load" not in problem and not isinstance(inner, str) and not is_ordinary(inner):
                 self.counts["differences behind an empty tensor, a NaN or an infinity"] += 1
+            elif "is not equal to kernel channels * group" in problem and "?]" in str(case.graph):
+                self.counts["errors where a convolution of unknown depth turns out to be grouped"] += 1
             elif not isinstance(actual, str) and (cause := known_cause(self, case, feed, expected, actual, False)):
                 self.counts[cause] += 1
             else:

@@ -16,8 +16,10 @@ Proto = Any
 # Composites that graphrw recognises, and that every target lowers again.
 INTERNAL_OPS = [
     "Gelu\tinternal\tx:T\ty:T\tT:type approximate:bool=0",
+    "GruSequence\tinternal\tx:1 h:1 w:1 r:1 b:1\ty:1 last_h:1\t",
     "HardSwish\tinternal\tx:T\ty:T\tT:type",
     "LayerNorm\tinternal\tx:T scale:T offset:T\ty:T\tT:type epsilon:float",
+    "LstmSequence\tinternal\tx:1 h:1 c:1 w:1 r:1 b:1\ty:1 last_h:1 last_c:1\t",
     "Shield\tinternal\tx:T\ty:T\tT:type",
     "Swish\tinternal\tx:T\ty:T\tT:type",
 ]

@@ -12,6 +12,9 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
+import graphrw
+import numpy as np
+
 HERE = Path(__file__).resolve().parent
 COLUMNS = [
     "model",
@@ -47,19 +50,25 @@ def measure(output: Path, *command: object) -> tuple[float, float]:
     return min(seconds), int(run("time", "-f", "%M", *command).stderr.split()[-1]) / 1024
 
 
-def ask_tensorflow(job: str, case: dict[str, Any], *arguments: object) -> Any:
-    return json.loads(run(sys.executable, HERE / "peer.py", job, json.dumps(case), *arguments).stdout)
+def sample(spec: dict[str, Any], rng: np.random.Generator) -> np.ndarray:
+    low, high = spec.get("range", [-1, 1])
+    values = spec["value"] if "value" in spec else rng.uniform(low, high, spec["shape"])
+    return np.asarray(values).astype(spec["dtype"])
 
 
 def compare(binary: Path, case: dict[str, Any], model: Path, target: str, output: Path) -> dict[str, float]:
     """Print the model's row, and return by how many times graphrw is ahead."""
-    peer = ask_tensorflow("grappler", case, model, target, output)
+    peer = json.loads(run(sys.executable, HERE / "peer.py", json.dumps(case), model, target, output).stdout)
     copy_seconds, _ = measure(output, "cp", "--reflink=never", model, output)
     optimize = [binary, "optimize", model, "-o", output, "--target", target, "--outputs", ",".join(case["outputs"])]
     seconds, megabytes = measure(output, *optimize)
     report = json.loads(run(*optimize, "--json").stdout)
     ops = report["after"]["ops"]
-    before, after = ask_tensorflow("latency", case, model, output)
+    rng = np.random.default_rng(0)
+    measured = graphrw.benchmark(model, output, {name: sample(spec, rng) for name, spec in case["inputs"].items()})
+    if not measured.agree:
+        sys.exit(f"{case['name']}:\n{measured}")
+    before, after = measured.before.latency_seconds, measured.after.latency_seconds
 
     cells = [model.stat().st_size / 2**20, copy_seconds * 1e3, seconds * 1e3, peer["seconds"] * 1e3]
     cells += [megabytes, peer["mb"], report["before"]["ops"], ops, peer["ops"], before * 1e3, after * 1e3]

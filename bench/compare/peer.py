@@ -1,20 +1,17 @@
-"""What is measured inside TensorFlow, in a fresh process each time: `peer.py JOB ARGUMENT...` prints JSON."""
+"""Measures Grappler in a fresh process: `peer.py CASE MODEL TARGET OUTPUT` prints JSON."""
 
 import json
 import resource
 import sys
 import time
 from pathlib import Path
-from statistics import median
 from typing import Any
 
-import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.python.grappler import tf_optimizer
 
 Case = dict[str, Any]  # an entry of the zoo's manifest
 NOT_OPS = {"Const", "Placeholder", "NoOp"}
-TOLERANCE = 5e-4  # of the largest output; a correct fold moves the deepest models by 6e-5
 
 
 def read(path: str) -> tf.GraphDef:
@@ -52,43 +49,5 @@ def grappler(case: Case, path: str, target: str, output: str) -> dict[str, float
     return usage | {"ops": sum(node.op not in NOT_OPS for body in bodies for node in body)}
 
 
-def sample(spec: dict[str, Any], rng: np.random.Generator) -> np.ndarray:
-    low, high = spec.get("range", [-1, 1])
-    values = spec["value"] if "value" in spec else rng.uniform(low, high, spec["shape"])
-    return np.asarray(values).astype(spec["dtype"])
-
-
-def open_session(path: str, optimizes: bool) -> tf.Session:
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(read(path), name="")
-    config = tf.ConfigProto()
-    config.graph_options.rewrite_options.disable_meta_optimizer = not optimizes
-    return tf.Session(graph=graph, config=config)
-
-
-def latency(case: Case, original: str, optimized: str) -> list[float]:
-    """Median seconds for each model in a default session, which runs Grappler on both. They take turns."""
-    rng = np.random.default_rng(0)
-    feeds = {f"{name}:0": sample(spec, rng) for name, spec in case["inputs"].items()}
-    fetches = [f"{name}:0" for name in case["outputs"]]
-    with open_session(original, optimizes=False) as reference:
-        expected = reference.run(fetches, feeds)
-    sessions = [open_session(path, optimizes=True) for path in (original, optimized)]
-    sessions[0].run(fetches, feeds)
-    for wanted, got in zip(expected, sessions[1].run(fetches, feeds), strict=True):
-        np.testing.assert_allclose(got, wanted, rtol=0, atol=TOLERANCE * np.abs(wanted).max())
-
-    samples: list[list[float]] = [[], []]
-    deadline = time.perf_counter() + 3
-    while time.perf_counter() < deadline or len(samples[0]) < 12:
-        for session, times in zip(sessions, samples, strict=True):
-            session.run(fetches, feeds)  # so that the timed call finds warm caches
-            start = time.perf_counter()
-            session.run(fetches, feeds)
-            times.append(time.perf_counter() - start)
-    return [median(times) for times in samples]
-
-
 if __name__ == "__main__":
-    job: Any = {"grappler": grappler, "latency": latency}[sys.argv[1]]
-    print(json.dumps(job(json.loads(sys.argv[2]), *sys.argv[3:])))
+    print(json.dumps(grappler(json.loads(sys.argv[1]), *sys.argv[2:])))

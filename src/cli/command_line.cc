@@ -341,6 +341,9 @@ class Grammar {
     CLI::Option* random =
         app.add_flag("--random", arguments_.fills_inputs, "Feed the other inputs random values");
     AddSeed(app)->needs(random);
+    app.add_flag("--show-inputs", arguments_.gives_inputs,
+                 "Give those values in place of the outputs, and run nothing")
+        ->needs(random);
     AddText(app, "-o,--output", "OUT", arguments_.array_output,
             "Write the output to a .npy file, or each output into a folder");
     AddDeclarations(app);

@@ -139,11 +139,11 @@ void Commands::Show(const Results&... results) const {
        {&arguments_.output, &arguments_.report, &arguments_.array_output}) {
     if (IsStandardOutput(*path)) return;
   }
-  if (arguments_.json) {
-    PrintJson(results...);
-  } else {
-    PrintText(results..., arguments_.shows_all);
-  }
+  if (!arguments_.json) return PrintText(results..., arguments_.shows_all);
+  PrintJson(results...);
+  if (arguments_.text == nullptr) return;
+  const Recording recording(*arguments_.text, *arguments_.text);
+  PrintText(results..., arguments_.shows_all);
 }
 
 Commands::Result Commands::Optimize() {
@@ -247,11 +247,15 @@ Commands::Result Commands::Run() {
   if (arguments_.fills_inputs) {
     ASSIGN_OR_RETURN(trial.inputs, RandomInputs(*model, trial));
   }
-  ASSIGN_OR_RETURN(const std::vector<Tensor> values, WithProgress("running", [&] {
-                     return graphrw::Run(*model, trial.inputs, trial.rules);
-                   }));
   std::vector<Array> arrays;
-  for (size_t i = 0; i < values.size(); ++i) arrays.push_back({model->outputs()[i], values[i]});
+  if (arguments_.gives_inputs) {
+    for (const auto& [name, value] : trial.inputs) arrays.push_back({name, value});
+  } else {
+    ASSIGN_OR_RETURN(const std::vector<Tensor> values, WithProgress("running", [&] {
+                       return graphrw::Run(*model, trial.inputs, trial.rules);
+                     }));
+    for (size_t i = 0; i < values.size(); ++i) arrays.push_back({model->outputs()[i], values[i]});
+  }
   if (!arguments_.array_output.empty()) {
     RETURN_IF_ERROR(model->CheckFilesUnchanged());
     RETURN_IF_ERROR(SaveArrays(arrays, arguments_.array_output, FilesRead()));
@@ -294,7 +298,11 @@ Commands::Result Commands::CheckRules() {
     ASSIGN_OR_RETURN(checked.emplace_back().rule, rules.Find(arguments_.question.rule));
   } else {
     for (const Rule& rule : rules.all()) {
-      if (files.empty() || absl::c_linear_search(files, FileOf(rule))) checked.push_back({&rule});
+      // Such a rule is built in for the sake of another target, and makes ops that this one lacks.
+      const bool is_for_others = rule.body == nullptr && rule.is_opt_in &&
+                                 rule.stage != Rule::kAlways && !rules.IsEnabled(rule);
+      if (files.empty() ? !is_for_others : absl::c_linear_search(files, FileOf(rule)))
+        checked.push_back({&rule});
     }
   }
   if (checked.empty()) return Invalid(files[0], ": there is no rule in it to check");

@@ -22,6 +22,8 @@ struct Arguments {
   ModelOptions model;
   RuleOptions rules;
   bool json = false;
+  // With `json`, the text for people is also put here.
+  std::string* text = nullptr;
 
   OptimizeOptions optimize;
   std::string report;
@@ -41,6 +43,7 @@ struct Arguments {
   double tolerance = kDefaultTolerance;
   bool verifies = false;
   bool fills_inputs = false;
+  bool gives_inputs = false;
   std::string array_output;
 };
 

@@ -21,6 +21,9 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t kWidestColumn = 72;
 constexpr size_t kBarWidth = 30;
 
+// For stdout and for stderr; null without a Recording.
+thread_local std::pair<std::string*, std::string*> recorded;
+
 absl::string_view Environment(const char* name) {
   return absl::NullSafeStringView(std::getenv(name));
 }
@@ -29,7 +32,8 @@ bool IsTerminal(FILE* stream) { return isatty(fileno(stream)) && Environment("TE
 
 std::string Styled(absl::string_view text, Style style, FILE* stream) {
   static constexpr std::array kCodes = {"", "1", "32", "1;31"};
-  if (style == Style::kPlain || !IsTerminal(stream) || !Environment("NO_COLOR").empty()) {
+  if (style == Style::kPlain || recorded.first != nullptr || !IsTerminal(stream) ||
+      !Environment("NO_COLOR").empty()) {
     return std::string(text);
   }
   return absl::StrCat("\033[", kCodes[static_cast<int>(style)], "m", text, "\033[0m");
@@ -38,13 +42,22 @@ std::string Styled(absl::string_view text, Style style, FILE* stream) {
 void PrintMessage(absl::string_view label, Style style, absl::string_view message) {
   std::string text = "graphrw: " + Styled(label, style, stderr) + " ";
   for (absl::string_view line : absl::StrSplit(message, '\n')) text += Printable(line) + "\n";
+  if (recorded.second != nullptr) return absl::StrAppend(recorded.second, text);
   std::fflush(stdout);
   std::fputs(text.c_str(), stderr);
 }
 
 }  // namespace
 
-void Write(absl::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+Recording::Recording(std::string& results, std::string& messages)
+    : outer_(std::exchange(recorded, {&results, &messages})) {}
+
+Recording::~Recording() { recorded = outer_; }
+
+void Write(absl::string_view text) {
+  if (recorded.first != nullptr) return absl::StrAppend(recorded.first, text);
+  std::fwrite(text.data(), 1, text.size(), stdout);
+}
 
 void PrintLine(absl::string_view text, Style style) {
   Write(Styled(Printable(text), style, stdout));

@@ -31,6 +31,18 @@ void PrintError(absl::string_view message);
 // "graphrw: note: ...", on stderr.
 void PrintNote(absl::string_view message);
 
+// While it lives, what this thread would print goes, without colour, into these strings.
+class Recording {
+ public:
+  Recording(std::string& results, std::string& messages);
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording();
+
+ private:
+  std::pair<std::string*, std::string*> outer_;
+};
+
 // Rows whose columns line up.
 class Table {
  public:

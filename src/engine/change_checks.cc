@@ -74,6 +74,16 @@ int64_t FreedBytes(const Change& change) {
   return bytes;
 }
 
+// The bytes of the constants in the functions that only `node` calls.
+int64_t OwnFunctionBytes(const Node& node, const CallGraph& calls) {
+  int64_t bytes = 0;
+  for (const Function* function : calls.CalleesOf(node)) {
+    if (calls.IsShared(*function)) continue;
+    for (const Node* inner : function->body.AllNodes()) bytes += ConstantBytes(*inner);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 bool Rewriter::TargetAllows(const Node& node, const Change& change) const {
@@ -103,6 +113,10 @@ const char* Rewriter::FindObstacle(const Change& change) const {
     growth += ConstantBytes(*node);
   }
   if (growth > 0) growth -= GrowthAllowance();
+  // Where plain ops replace a loop or a call, the weights in its functions go with it.
+  auto calls_any = [&](const Node* node) { return !calls().CalleesOf(*node).empty(); };
+  if (growth > 0 && !change.old_values.empty() && absl::c_none_of(novel_, calls_any))
+    growth -= OwnFunctionBytes(*change.matched[0], calls());
   return growth > 0 && growth > FreedBytes(change)
              ? "the result would make the file too much larger"
              : nullptr;

@@ -19,12 +19,16 @@ bool AnyFits(absl::Span<const Clause* const> clauses, const Module& module, cons
              Miss* miss = nullptr, std::optional<double>* cost = nullptr) {
   Matcher matcher(module, Matcher::kToLook);
   return absl::c_any_of(clauses, [&](const Clause* clause) {
-    return clause->roots.Contains(node.op()) && matcher.Match(*clause, node, miss, [&] {
+    const bool fits = clause->roots.Contains(node.op()) && matcher.Match(*clause, node, miss, [&] {
       if (!matcher.Holds(clause->steps)) return false;
       if (cost != nullptr && clause->result)
         *cost = Evaluate(*clause->result, matcher.environment()).ToReal();
       return true;
     });
+    // A condition is quoted only where the target has no words for it.
+    if (miss != nullptr && absl::StartsWith(miss->reason, "`") && !clause->comment.empty())
+      miss->reason = clause->comment;
+    return fits;
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "language/rule_parser.h"
 #include "support/embedded.h"
@@ -42,7 +43,8 @@ class TargetParser : public RuleParser {
  private:
   absl::Status ParseTargetLine(TargetFile& file) {
     Target& target = file.target;
-    if (lexer_.Accept("op")) return ParseForm(target, &Target::Forms::runs);
+    if (lexer_.Sees("op"))
+      return ParseForm(target, &Target::Forms::runs, CommentAbove(lexer_.Next()));
     if (lexer_.Accept("lowers")) return ParseForm(target, &Target::Forms::lowers);
     if (lexer_.Accept("uncompiled")) {
       ASSIGN_OR_RETURN(Clause clause, ParseClause(NewScope(), ""));
@@ -79,8 +81,10 @@ class TargetParser : public RuleParser {
     return ops;
   }
 
-  absl::Status ParseForm(Target& target, std::vector<const Clause*> Target::Forms::*list) {
+  absl::Status ParseForm(Target& target, std::vector<const Clause*> Target::Forms::*list,
+                         const std::string& comment = "") {
     ASSIGN_OR_RETURN(Clause clause, ParseClause(NewScope(), "cost"));
+    clause.comment = absl::StrReplaceAll(comment, {{"\n", " "}});
     const Clause& kept = definitions_.owned_clauses.emplace_back(std::move(clause));
     for (Op op : OpsIn(kept.roots)) {
       Target::Forms& forms = target.forms[op];

@@ -116,16 +116,20 @@ absl::StatusOr<DTypes> Op::TypesOf(absl::Span<const ArgSignature> args, const At
 }
 
 absl::StatusOr<Attrs> Op::AttrsFor(absl::Span<const DType> operands, const Attrs& attrs) const {
-  // A list after the first has the length that its attribute gives, if any. The other lists share
-  // evenly the operands that are left.
+  // A list has the length that its attribute gives, if any; the first list only where all those
+  // lengths add up. The other lists share evenly the operands that are left.
+  int64_t stated = 0;
+  for (const ArgSignature& arg : inputs())
+    stated += std::clamp<int64_t>(CountOf(arg, attrs), 0, kMaxOutputs);
+  const bool adds_up = stated == std::ssize(operands);
   int64_t open_lists = 0;
   int64_t spare = std::ssize(operands);
   Ints lengths;
   for (const ArgSignature& arg : inputs()) {
     const absl::string_view length_attr =
         arg.count_attr.empty() ? arg.type_list_attr : arg.count_attr;
-    const bool open = arg.is_list() &&
-                      (open_lists == 0 || GetAttr(attrs, length_attr).kind() == AttrValue::kNone);
+    const bool open = arg.is_list() && ((open_lists == 0 && !adds_up) ||
+                                        GetAttr(attrs, length_attr).kind() == AttrValue::kNone);
     lengths.push_back(open ? -1 : std::clamp<int64_t>(CountOf(arg, attrs), 0, kMaxOutputs));
     open_lists += open ? 1 : 0;
     spare -= open ? 0 : lengths.back();

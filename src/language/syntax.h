@@ -144,6 +144,7 @@ struct NamedPattern {
 struct Clause {
   Pattern pattern;
   absl::string_view text;  // Of the pattern.
+  std::string comment;     // Above a form of a target. It says in words what the conditions ask.
   OpSet roots;
   std::vector<Step> steps;
   // A rule's replacement, or the cost of an op on a target.

@@ -50,14 +50,15 @@ const ArgSignature* InputAt(Op op, int index, int count) {
   auto is_single = [](const ArgSignature& arg) { return !arg.is_list(); };
   const int64_t spare = count - absl::c_count_if(op.inputs(), is_single);
   if (spare < 0) return nullptr;
-  absl::string_view list_count;
+  const ArgSignature* first_list = nullptr;
   auto is_counted = [&](const ArgSignature& arg) {
-    return arg.is_list() && arg.count_attr == list_count;
+    return arg.is_list() && arg.count_attr == first_list->count_attr &&
+           arg.type_list_attr == first_list->type_list_attr;
   };
   int64_t lists = 0;
   for (const ArgSignature& arg : op.inputs()) {
     if (arg.is_list() && lists == 0) {
-      list_count = arg.count_attr;
+      first_list = &arg;
       lists = absl::c_count_if(op.inputs(), is_counted);
       if (spare % lists != 0) return nullptr;
     }

@@ -1,6 +1,6 @@
-// The ops of graphs that were quantized to eight bits for TensorFlow 1. Each tensor travels with
-// the two ends of its range. TensorFlow computes some in fixed point, so a result here may be off
-// by a level, and none is folded.
+// The ops of graphs that were quantized to eight bits, for TensorFlow 1 or for oneDNN. Each tensor
+// travels with the two ends of its range. TensorFlow computes some in fixed point, so a result here
+// may be off by a level, and none is folded.
 
 #include <algorithm>
 #include <array>
@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "ops/definition.h"
 #include "ops/numeric.h"
+#include "ops/traits.h"
 
 namespace graphrw::ops {
 namespace {
@@ -99,17 +100,28 @@ Shape SameWithRange(ShapeContext& c) {
   return is_per_channel ? c.shape(0) : WithRange(c, c.shape(0));
 }
 
+// In this mode, level 0 stands for 0, and the highest level for the larger end of the range.
+absl::Status ReturnScaled(KernelContext& c, const Tensor& values, const Grid& asked) {
+  const double highest = asked.lowest() + asked.levels() - 1;
+  const double reach = std::max(-asked.min, asked.max);
+  return ReturnEncoded(c, values, {asked.dtype, asked.lowest() * reach / highest, reach}, 0);
+}
+
 absl::Status Quantize(KernelContext& c) {
-  if (c.attr("mode").as_string() != "MIN_FIRST" || c.attr("axis").as_int() != -1) {
-    return Unsupported("there is no kernel for this mode");
-  }
+  if (c.attr("axis").as_int() != -1) return Unsupported("there is no kernel for an axis");
   ASSIGN_OR_RETURN(Grid grid, GridOf(c, c.attr("T").as_type(), 1));
+  const bool is_scaled = c.attr("mode").as_string() == "SCALED" &&
+                         !c.attr("narrow_range").as_bool() &&
+                         grid.min == (grid.lowest() < 0 ? -grid.max : 0);
+  if (!is_scaled && c.attr("mode").as_string() != "MIN_FIRST")
+    return Unsupported("there is no kernel for this mode");
   if (grid.max < grid.min) return Invalid("its range is reversed");
   const double narrowest = std::max({1.0, std::abs(grid.min), std::abs(grid.max)}) *
                            c.attr("ensure_minimum_range").as_float();
   grid.min = std::min(grid.min, 0.0);
   grid.max = std::max({grid.max, grid.min + narrowest, 0.0});
-  return ReturnEncoded(c, c.operand(0), grid, grid.zero());
+  return is_scaled ? ReturnScaled(c, c.operand(0), grid)
+                   : ReturnEncoded(c, c.operand(0), grid, grid.zero());
 }
 
 absl::Status Requantize(KernelContext& c) {
@@ -156,6 +168,48 @@ absl::Status OnWiderGrid(KernelContext& c) {
   return ReturnEncoded(c, result, {DType::kQI32, -end, end}, 0);
 }
 
+// oneDNN's layers take the input, the weights and the bias, then the range of the input and that of
+// each channel of weights. A convolution also takes the range of its result.
+absl::string_view FusedLayerOf(const ShapeContext& c) {
+  return c.op().name() == "_QuantizedMatMul"        ? "_FusedMatMul"
+         : c.op().name() == "_FusedQuantizedConv2D" ? "_FusedConv2D"
+                                                    : "_FusedDepthwiseConv2dNative";
+}
+
+Shape ScaledLayerShape(ShapeContext& c) {
+  const bool gives_floats = FusedLayerOf(c) == "_FusedMatMul";
+  const auto results = c.attr("Thost_outputs").as_list();
+  if (c.operand_count() != (gives_floats ? 7 : 9) || results.size() != (gives_floats ? 1U : 3U) ||
+      !c.attr("Tdevice_outputs").as_list().empty())
+    return {};
+  Shape shape = FindDefinition(Op::Named(FusedLayerOf(c)))->shape(c);
+  return gives_floats ? shape : WithRange(c, std::move(shape));
+}
+
+absl::Status ScaledLayer(KernelContext& c) {
+  const Op layer = Op::Named(FusedLayerOf(c));
+  const bool gives_floats = layer.name() == "_FusedMatMul";
+  const auto steps = c.attr("fused_ops").as_list();
+  if (c.operand_count() != (gives_floats ? 7 : 9) || steps.size() < 2 ||
+      steps.back().as_string() != (gives_floats ? "Dequantize" : "Requantize") ||
+      c.attr("input_quant_mode").as_string() == "MIN_FIRST" || c.attr("transpose_b").as_bool())
+    return Unsupported("there is no kernel for these fused ops");
+  const Attrs scaled = {{"mode", "SCALED"}, {"narrow_range", true}};
+  const int axis = c.operand(1).rank() - (HasTrait(layer, kDepthwise) ? 2 : 1);
+  ASSIGN_OR_RETURN(const Tensor x,
+                   c.Call("Dequantize", {c.operand(0), c.operand(3), c.operand(4)}, scaled));
+  ASSIGN_OR_RETURN(const Tensor w, c.Call("Dequantize", {c.operand(1), c.operand(5), c.operand(6)},
+                                          scaled.With("axis", axis)));
+  const Attrs attrs =
+      layer.OwnAttrs(c.attrs())
+          .With("num_args", 1)
+          .With("fused_ops", AttrValue::List(std::vector(steps.begin(), steps.end() - 1)));
+  ASSIGN_OR_RETURN(Tensor y, c.Call(layer.name(), {x, w, c.operand(2)}, attrs));
+  if (gives_floats) return c.Return(std::move(y));
+  ASSIGN_OR_RETURN(const Grid grid, GridOf(c, c.attr("out_type").as_type(), 7));
+  return ReturnScaled(c, y, grid);
+}
+
 constexpr auto kOps = std::to_array<OpDefinition>({
     {"QuantizeV2", SameWithRange, Quantize, kApproximate},
     {"Requantize", SameWithRange, Requantize, kApproximate},
@@ -171,6 +225,10 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"QuantizedMul", PlainShape, OnWiderGrid, kApproximate},
     {"QuantizedMatMul", PlainShape, OnWiderGrid, kApproximate | kMatrixProduct},
     {"QuantizedConv2D", PlainShape, OnWiderGrid, kApproximate | kConvolution},
+    {"_QuantizedMatMul", ScaledLayerShape, ScaledLayer, kApproximate | kMatrixProduct},
+    {"_FusedQuantizedConv2D", ScaledLayerShape, ScaledLayer, kApproximate | kConvolution},
+    {"_FusedQuantizedDepthwiseConv2D", ScaledLayerShape, ScaledLayer,
+     kApproximate | kConvolution | kDepthwise},
 });
 
 }  // namespace

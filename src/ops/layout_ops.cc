@@ -37,7 +37,13 @@ Shape TransposeShape(ShapeContext& c) {
 }
 
 absl::Status Transpose(KernelContext& c) {
-  return c.Return(Transposed(c.operand(0), c.operand(1).ToInts()));
+  const Tensor& x = c.operand(0);
+  // Only filters come in such numbers that holding them all transposed would double the memory.
+  const bool defers = c.options().may_defer && x.rank() >= 4 &&
+                      x.stored_bytes() >= kMinDeferredBytes &&
+                      x.deferred_depth() < kMaxDeferredDepth;
+  return c.Return(defers ? TransposedLater(x, c.operand(1).ToInts())
+                         : Transposed(x, c.operand(1).ToInts()));
 }
 
 absl::Status InvertPermutation(KernelContext& c) {

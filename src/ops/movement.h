@@ -53,6 +53,9 @@ class StridedView {
 Tensor BroadcastIndices(const Ints& from, absl::Span<const int64_t> to);
 // Axis `i` of the result is axis `permutation[i]` of `tensor`.
 Tensor Transposed(const Tensor& tensor, absl::Span<const int64_t> permutation);
+// The same as a deferred tensor, which takes no memory until it is read.
+Tensor TransposedLater(const Tensor& tensor, const Ints& permutation);
+
 // The box of shape `size` that starts at `begin`.
 Tensor Sliced(const Tensor& tensor, absl::Span<const int64_t> begin, Ints size);
 // The slices at `indices` along `axis`. A negative index gives a slice of the scalar `fill`.

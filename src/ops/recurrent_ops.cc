@@ -1,4 +1,4 @@
-// The fused cells of TensorFlow 1's recurrent networks, and reversing their sequences.
+// Recurrent layers: the fused cells of TensorFlow 1, and graphrw's own ops for whole loops.
 
 #include <array>
 #include <vector>
@@ -28,7 +28,8 @@ Tensor TensorOf(const Array& array, Ints shape) {
 // The product of `x` and `h`, side by side, with `weights`, plus `bias`.
 Array Gates(const Array& x, const Array& h, const Tensor& weights, const Tensor& bias) {
   Array both(x.rows(), x.cols() + h.cols());
-  both << x, h;
+  both.leftCols(x.cols()) = x;
+  both.rightCols(h.cols()) = h;
   Array gates(x.rows(), bias.size());
   MultiplyMatrices(DType::kF32, {both.rows(), both.cols(), gates.cols()},
                    {reinterpret_cast<const char*>(both.data()), both.cols(), 1},
@@ -127,6 +128,65 @@ absl::Status Gru(KernelContext& c) {
   return absl::OkStatus();
 }
 
+// LstmSequence(x, h, c, w, r, b) and GruSequence(x, h, w, r, b) have the weights of ONNX's ops: a
+// row of `w` and of `r` for each unit of each gate, and in `b` the biases of both products, one
+// after the other. An LSTM's gates are input, output, forget and cell. A GRU's are update, reset
+// and candidate.
+template <int kGates>
+Shape SequenceShape(ShapeContext& c) {
+  constexpr int kWeights = kGates - 1;
+  const Shape x = c.WithRank(0, 3);
+  const Dim units = c.WithRank(kWeights + 1, 2).dim(1);
+  Shape state({x.dim(1), units});
+  for (int i = 1; i < kWeights; ++i) state = c.Unify(state, c.shape(i));
+  c.Unify(c.shape(kWeights), Shape({units * kGates, x.dim(2)}));
+  c.Unify(c.shape(kWeights + 1).dim(0), units * kGates);
+  c.Unify(c.shape(kWeights + 2), Shape({units * (2 * kGates)}));
+  for (int port = 1; port < kWeights; ++port) c.SetOutput(port, state);
+  return Shape({x.dim(0), state.dim(0), units});
+}
+
+template <int kGates>
+absl::Status Sequence(KernelContext& c) {
+  constexpr int kWeights = kGates - 1;
+  RETURN_IF_ERROR(CheckCell(c, 0));
+  const Ints shape = c.extents();
+  const int64_t batch = shape[1];
+  const int64_t units = shape[2];
+  auto product = [&](const Array& rows, int which) {
+    const Tensor bias = Sliced(c.operand(kWeights + 2), {which * kGates * units}, {kGates * units});
+    return [&, bias, weights = Transposed(c.operand(kWeights + which), {1, 0})] {
+      return Gates(rows, Array(rows.rows(), 0), weights, bias);
+    };
+  };
+  const Array x = ArrayOf(c.operand(0));
+  const Array from_inputs = product(x, 0)();
+  Array h = ArrayOf(c.operand(1));
+  Array cell = ArrayOf(c.operand(kWeights - 1));
+  const auto from_state = product(h, 1);
+  Array y(x.rows(), units);
+  for (int64_t first = 0; first < x.rows(); first += batch) {
+    const Array recurrent = from_state();
+    const Array sums = from_inputs.middleRows(first, batch) + recurrent;
+    auto gate = [&](int index) -> Array {
+      return sums.middleCols(index * units, units).logistic();
+    };
+    if (kGates == 4) {
+      cell = gate(2) * cell + gate(0) * sums.rightCols(units).tanh();
+      h = gate(1) * cell.tanh();
+    } else {
+      const Array candidate =
+          (from_inputs.block(first, 2 * units, batch, units) + gate(1) * recurrent.rightCols(units))
+              .tanh();
+      h = gate(0) * h + (1 - gate(0)) * candidate;
+    }
+    y.middleRows(first, batch) = h;
+  }
+  RETURN_IF_ERROR(c.Return(TensorOf(y, shape)));
+  RETURN_IF_ERROR(c.Return(TensorOf(h, {batch, units})));
+  return kGates == 4 ? c.Return(TensorOf(cell, {batch, units})) : absl::OkStatus();
+}
+
 absl::Status ReverseSequence(KernelContext& c) {
   const Ints shape = c.extents();
   const int64_t time = c.attr("seq_dim").as_int();
@@ -155,6 +215,8 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"BlockLSTM", LstmShape<1>, Lstm<1>},
     {"BlockLSTMV2", LstmShape<1>, Lstm<1>},
     {"GRUBlockCell", GruShape, Gru},
+    {"LstmSequence", SequenceShape<4>, Sequence<4>},
+    {"GruSequence", SequenceShape<3>, Sequence<3>},
     {"ReverseSequence", SameShape, ReverseSequence, kMovesElements},
 });
 

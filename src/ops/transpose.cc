@@ -85,4 +85,36 @@ Tensor Transposed(const Tensor& tensor, absl::Span<const int64_t> permutation) {
   return result;
 }
 
+Tensor TransposedLater(const Tensor& tensor, const Ints& permutation) {
+  // A hash or a comparison reads only a few elements.
+  constexpr int64_t kFewElements = 64;
+  Ints shape;
+  Ints strides;
+  for (const int64_t axis : permutation) {
+    shape.push_back(tensor.shape()[axis]);
+    strides.push_back(RowMajorStrides(tensor.shape())[axis]);
+  }
+  const auto source = std::make_shared<const Tensor>(tensor);
+  const size_t width = ElementSize(tensor.dtype());
+  return Tensor::Deferred(tensor.dtype(), shape, tensor.deferred_depth() + 1,
+                          [=](int64_t first, int64_t count, void* out) {
+                            for (int64_t i = 0; i < count && count <= kFewElements; ++i) {
+                              int64_t place = 0;
+                              for (int64_t axis = std::ssize(shape) - 1, rest = first + i;
+                                   axis >= 0; rest /= shape[axis--])
+                                place += rest % shape[axis] * strides[axis];
+                              source->Read(place, 1, static_cast<char*>(out) + i * width);
+                            }
+                            if (count <= kFewElements) return;
+                            // Any piece draws on all of the source, so each thread keeps the whole
+                            // of the last one that it read.
+                            thread_local std::pair<std::weak_ptr<const Tensor>, Tensor> last;
+                            if (last.first.lock() != source) {
+                              last.second = {};
+                              last = {source, Transposed(*source, permutation)};
+                            }
+                            last.second.Read(first, count, out);
+                          });
+}
+
 }  // namespace graphrw::ops

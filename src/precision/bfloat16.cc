@@ -17,7 +17,13 @@ class Bfloat16 : public Scheme {
  public:
   explicit Bfloat16(Regions regions) : regions_(std::move(regions)) {}
 
-  std::vector<Layer> Layers() const override { return regions_.Layers(); }
+  std::vector<Layer> Layers() const override {
+    std::vector<Layer> layers = regions_.Layers();
+    std::erase_if(layers, [](const Layer& layer) {
+      return layer.node->operand(1)->producer()->Is("Dequantize");  // It is in 8 bits already.
+    });
+    return layers;
+  }
 
   NodeSet Profitable(const NodeSet& layers) const override {
     return regions_.Profitable(layers, regions_.Around(layers, ReadsOnlyNarrow));

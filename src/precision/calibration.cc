@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/algorithm/container.h"
 #include "ops/arrays.h"
 #include "support/activity.h"
 
@@ -11,6 +12,13 @@ namespace {
 constexpr int64_t kBins = 2048;
 constexpr double kSteps = 255;
 constexpr float kNarrowestRange = 1e-6F;
+// TensorFlow's QuantizeV2 would widen a range that ends before 0.01.
+constexpr float kNarrowestSymmetric = 0.011F;
+// The last samples take no part, so that the error is also measured on inputs that are new.
+constexpr size_t kOneHeldOutOf = 4;
+// With fewer elements than this, the extremes that were seen say little, and the range gets room.
+constexpr int64_t kEnoughElements = 1 << 17;
+constexpr float kHeadroom = 1.25F;
 
 struct Observations {
   void AddExtremes(const Tensor& tensor) {
@@ -52,13 +60,17 @@ struct Observations {
     constexpr int kTries = 20;
     constexpr float kShrinking = 0.92F;
     const bool mirrors = is_symmetric && extremes.low < 0;
-    const float reach = std::max(-extremes.low, extremes.high);
-    Range best = mirrors ? Range{-reach, reach} : extremes;
+    const float reach =
+        std::max({-extremes.low, extremes.high, is_symmetric ? kNarrowestSymmetric : 0});
+    Range best = is_symmetric ? Range{mirrors ? -reach : 0, reach} : extremes;
+    if (absl::c_accumulate(counts, int64_t{0}) < kEnoughElements)
+      return {best.low * kHeadroom, best.high * kHeadroom};
     for (float Range::*end : {&Range::high, &Range::low}) {
       Range trial = best;
       for (int i = 0; i < kTries; ++i) {
         trial.*end *= kShrinking;
         if (mirrors) trial.low = -trial.high;
+        if (is_symmetric && trial.high < kNarrowestSymmetric) break;
         if (SquaredError(trial) < SquaredError(best)) best = trial;
       }
     }
@@ -80,10 +92,13 @@ absl::StatusOr<absl::flat_hash_map<const Value*, Statistics>> Calibrate(
   absl::flat_hash_map<const Value*, Observations> observed;
   Activity activity("calibrating", 2);
   for (const auto add : {&Observations::AddExtremes, &Observations::AddToHistogram}) {
-    RETURN_IF_ERROR(meter.Observe(module, [&](const Value& value, const Tensor& tensor) {
-      if (tensor.size() > 0 && wanted.contains(&value) && observed[&value].is_finite)
-        (observed[&value].*add)(tensor);
-    }));
+    RETURN_IF_ERROR(meter.Observe(
+        module,
+        [&](const Value& value, const Tensor& tensor) {
+          if (tensor.size() > 0 && wanted.contains(&value) && observed[&value].is_finite)
+            (observed[&value].*add)(tensor);
+        },
+        meter.run_count() - meter.run_count() / kOneHeldOutOf));
     activity.CountStep();
   }
   absl::flat_hash_map<const Value*, Statistics> all;

@@ -105,8 +105,10 @@ class Int8 : public Scheme {
       if (!GivesLevels(*head)) continue;
       // A kernel that only picks elements keeps their grid.
       const bool picks = MovedOperands(*head).size() == 1 && last == head;
-      kernel.output = ranges[last->output()] =
-          picks ? Range(ranges.at(head->operand(0))) : statistics_.at(last->output()).range;
+      Range range = picks ? ranges.at(head->operand(0)) : statistics_.at(last->output()).range;
+      // A kernel applies a Relu6 only by running out of levels.
+      if (last->Is("Relu6")) range.high = std::min(range.high, 6.0F);
+      kernel.output = ranges[last->output()] = range;
     }
     absl::flat_hash_map<Value*, Value*> rounded;
     for (const Kernel& kernel : kernels) {

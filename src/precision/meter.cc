@@ -12,6 +12,9 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+// A few samples often cause most of the error, and the search favours whatever was lucky on them.
+constexpr double kStandardErrors = 4;
+
 struct SquaredLengths {
   void Add(const Tensor& expected, const Tensor& actual) {
     const bool is_numeric = ops::WideType(expected.dtype()) != DType::kUnknown;
@@ -73,14 +76,24 @@ absl::Status Meter::Observe(const Module& module, const Watch& watch, size_t mos
   return Run(module, watch, most_runs).status();
 }
 
-absl::StatusOr<std::vector<double>> Meter::Errors(const Module& changed, size_t most_runs) const {
+absl::StatusOr<std::vector<Meter::Error>> Meter::Errors(const Module& changed,
+                                                        size_t most_runs) const {
   ASSIGN_OR_RETURN(const auto results, Run(changed, nullptr, most_runs));
-  std::vector<double> errors;
+  std::vector<Error> errors;
   for (size_t output = 0; output < outputs_.size(); ++output) {
-    SquaredLengths lengths;
-    for (size_t run = 0; run < results.size(); ++run)
-      lengths.Add(expected_[run][output], results[run][output]);
-    errors.push_back(lengths.error());
+    std::vector<SquaredLengths> runs(results.size());
+    SquaredLengths all;
+    for (size_t run = 0; run < results.size(); ++run) {
+      runs[run].Add(expected_[run][output], results[run][output]);
+      all = {all.difference + runs[run].difference, all.whole + runs[run].whole};
+    }
+    double variance = 0;
+    for (const SquaredLengths& run : runs)
+      variance += std::pow(run.difference - all.difference / static_cast<double>(runs.size()), 2);
+    errors.push_back(
+        {all.error(),
+         SquaredLengths{all.difference + kStandardErrors * std::sqrt(variance), all.whole}
+             .error()});
   }
   return errors;
 }

@@ -18,10 +18,16 @@ class Meter {
   static absl::StatusOr<Meter> Of(const Module& original, Setup setup,
                                   std::vector<NamedTensors> runs);
 
+  struct Error {
+    double measured = 0;
+    // What it could be on other inputs like these, given how much it varies from run to run.
+    double likely_bound = 0;
+  };
+
   // The error of each output of `changed`, over the first `most_runs` runs.
-  absl::StatusOr<std::vector<double>> Errors(const Module& changed,
-                                             size_t most_runs = SIZE_MAX) const;
-  // Shows `watch` each value that `module` computes in each run.
+  absl::StatusOr<std::vector<Error>> Errors(const Module& changed,
+                                            size_t most_runs = SIZE_MAX) const;
+  // Shows `watch` each value that `module` computes in those runs.
   absl::Status Observe(const Module& module, const Watch& watch, size_t most_runs = SIZE_MAX) const;
 
   const std::vector<std::string>& outputs() const { return outputs_; }

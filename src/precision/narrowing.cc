@@ -62,11 +62,14 @@ class Search {
   absl::StatusOr<double> ErrorWith(const NodeSet& layers, size_t most_runs = SIZE_MAX) {
     const std::unique_ptr<Module> copy = CloneModule(module_);
     RETURN_IF_ERROR(Apply(layers, *copy));
-    const absl::StatusOr<std::vector<double>> errors = meter_.Errors(*copy, most_runs);
+    const absl::StatusOr<std::vector<Meter::Error>> errors = meter_.Errors(*copy, most_runs);
     // An assertion or an index may fail on values that have been rounded.
     if (absl::IsInvalidArgument(errors.status())) return std::numeric_limits<double>::infinity();
     RETURN_IF_ERROR(errors.status());
-    return errors->empty() ? 0 : *absl::c_max_element(*errors);
+    double worst = 0;
+    for (const Meter::Error& error : *errors)
+      worst = std::max(worst, most_runs == SIZE_MAX ? error.likely_bound : error.measured);
+    return worst;
   }
 
   // The layers that go narrow if the first `wide` do not.
@@ -149,6 +152,9 @@ absl::StatusOr<Narrowing> ChangePrecision(Module& module, const PrecisionOptions
     return Invalid(
         "int8 needs real inputs to find the range of each value, since the model has no fake "
         "quantization; give some with --samples");
+  if (options.arithmetic == DType::kI8 && !calibrates && target.needs_symmetric_ranges)
+    return Invalid("the kernels of the target ", Quoted(target.name),
+                   " cannot use the ranges of fake quantization; give real inputs with --samples");
   ASSIGN_OR_RETURN(std::vector<NamedTensors> runs, RunsOf(module, setup, options.samples));
   ASSIGN_OR_RETURN(const Meter meter, Meter::Of(module, setup, std::move(runs)));
   Narrowing result;
@@ -164,7 +170,8 @@ absl::StatusOr<Narrowing> ChangePrecision(Module& module, const PrecisionOptions
   std::map<std::string, DType> types;
   for (const Node* node : module.graph.AllNodes()) {
     if (!IsContraction(node->op())) continue;
-    const bool is_narrow = options.arithmetic == DType::kI8 && IsFakeQuantized(node);
+    const bool is_narrow =
+        options.arithmetic == DType::kI8 && !target.needs_symmetric_ranges && IsFakeQuantized(node);
     types[std::string(node->name())] = is_narrow ? DType::kI8 : node->output()->dtype();
     result.narrowed_count += is_narrow ? 1 : 0;
   }
@@ -195,9 +202,9 @@ absl::StatusOr<Narrowing> ChangePrecision(Module& module, const PrecisionOptions
   for (const auto& [dtype, multiply_adds] : by_type) {
     if (multiply_adds > 0) result.work.push_back({dtype, multiply_adds / total});
   }
-  ASSIGN_OR_RETURN(const std::vector<double> errors, meter.Errors(module));
+  ASSIGN_OR_RETURN(const std::vector<Meter::Error> errors, meter.Errors(module));
   for (size_t i = 0; i < errors.size(); ++i)
-    result.errors.push_back({meter.outputs()[i], errors[i]});
+    result.errors.push_back({meter.outputs()[i], errors[i].measured});
   return result;
 }
 

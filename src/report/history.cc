@@ -2,6 +2,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
+#include "ir/calls.h"
+#include "ops/traits.h"
 
 namespace graphrw {
 namespace {
@@ -38,14 +40,18 @@ void History::OnRewrite(const RewriteEvent& event) {
   Step step;
   step.rule = &entry->first;
   auto consume = [&](const Node& node) {
-    if (const Era* era = EraOf(node, eras)) {
+    if (const Era* era = EraOf(function, node)) {
       step.earlier_steps.push_back(era->step);
     } else {
       step.original_nodes.push_back(NodeLabel(node));
     }
   };
   // A folded constant also comes from the constants that it was computed from.
-  const bool folds = absl::c_any_of(event.built, IsConstant);
+  bool folds = false;
+  for (const Node* node : event.built) {
+    if (node->naming() != Naming::kDerived) copies_.emplace(function, node->id());
+    folds |= node->naming() == Naming::kDerived && IsConstant(node) && event.root.is_pure();
+  }
   for (const Node* node : event.matched) {
     consume(*node);
     for (const Use& use : node->operand_uses().subspan(0, folds ? kMostOriginsTraced : 0)) {
@@ -56,10 +62,34 @@ void History::OnRewrite(const RewriteEvent& event) {
   steps_.push_back(std::move(step));
 }
 
-const History::Era* History::EraOf(const Node& node, const std::vector<Era>& eras) {
+const History::Era* History::EraOf(const std::string& function, const Node& node) const {
+  const auto eras = eras_.find(function);
+  if (eras == eras_.end() || copies_.contains({function, node.id()})) return nullptr;
   const auto next =
-      absl::c_partition_point(eras, [&](Era era) { return era.first_id <= node.id(); });
-  return next == eras.begin() ? nullptr : &next[-1];
+      absl::c_partition_point(eras->second, [&](Era era) { return era.first_id <= node.id(); });
+  return next == eras->second.begin() ? nullptr : &next[-1];
+}
+
+bool History::WantsMiss(absl::string_view rule, const Node& root) {
+  auto reads_constant = [](const Use& use) { return use.value()->constant() != nullptr; };
+  if (rule == "fold-constants")
+    return root.is_pure() && root.operand_count() > 0 &&
+           absl::c_all_of(root.operand_uses(), reads_constant);
+  if (rule == "unfuse-batch-norm") return HasTrait(root.op(), kBatchNorm);
+  if (rule == "scale-into-weights")
+    return root.Is("Mul") && IsContraction(root.operand(0)->producer()->op());
+  return rule == "inline-call" && FindCallSite(module_, root).has_value();
+}
+
+void History::OnMiss(absl::string_view rule, const Node& root, int /*progress*/,
+                     const std::string& reason) {
+  reasons_[{functions_.Of(root), root.id()}] =
+      absl::StrCat("The rule ", rule, " does not apply: ", reason, ".");
+}
+
+const std::string* History::WhyKept(const std::string& function, const Node& node) const {
+  const auto reason = reasons_.find({function, node.id()});
+  return reason != reasons_.end() ? &reason->second : nullptr;
 }
 
 void History::DrawOutcomeOfEdit(absl::Span<Node* const> later) {
@@ -93,8 +123,7 @@ const History::Sample* History::SampleOf(const std::string& rule) const {
 
 History::Origin History::Trace(const std::string& function, const Node& node) const {
   Origin origin;
-  const auto eras = eras_.find(function);
-  const Era* era = eras != eras_.end() ? EraOf(node, eras->second) : nullptr;
+  const Era* era = EraOf(function, node);
   if (era == nullptr) return origin;
 
   auto add_once = [&](absl::string_view name, std::vector<absl::string_view>& names) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -32,6 +33,12 @@ class History : public Observer {
   explicit History(const Module& module) : module_(module), functions_(module) {}
 
   void OnRewrite(const RewriteEvent& event) override;
+  // It asks only where a user would expect a node to have gone.
+  bool WantsMiss(absl::string_view rule, const Node& root) override;
+  void OnMiss(absl::string_view rule, const Node& root, int progress,
+              const std::string& reason) override;
+  // Why such a node is still there; or null.
+  const std::string* WhyKept(const std::string& function, const Node& node) const;
   // Call it when the optimization has ended.
   void Finish() { DrawOutcomeOfEdit({}); }
 
@@ -62,7 +69,8 @@ class History : public Observer {
     std::vector<std::pair<const Node*, int>> readers;  // Of the root's outputs, with the operand.
   };
 
-  static const Era* EraOf(const Node& node, const std::vector<Era>& eras);
+  // Null for a node of the input, or a copy of one.
+  const Era* EraOf(const std::string& function, const Node& node) const;
   // `later` are the nodes that the next rewrite has built since.
   void DrawOutcomeOfEdit(absl::Span<Node* const> later);
 
@@ -71,6 +79,9 @@ class History : public Observer {
   std::map<std::string, Sample> samples_;
   std::vector<Step> steps_;
   absl::flat_hash_map<std::string, std::vector<Era>> eras_;  // By function.
+  // By function and id. A copy, such as inlining makes, still stands for the node that it was.
+  std::set<std::pair<std::string, uint32_t>> copies_;
+  std::map<std::pair<std::string, uint32_t>, std::string> reasons_;
   std::optional<PendingEdit> pending_;
 };
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "report/scopes.h"
 #include "support/embedded.h"
 #include "support/units.h"
 
@@ -41,7 +42,7 @@ std::string Totals(const Report& report) {
   auto bytes = [](int64_t count) { return Scaled(count, "B"); };
   return absl::StrCat(card("Ops", &Census::ops, Grouped), card("Nodes", &Census::nodes, Grouped),
                       card("Functions", &Census::functions, Grouped),
-                      card("Constants", &Census::constant_bytes, bytes));
+                      card("Size of the weights", &Census::constant_bytes, bytes));
 }
 
 std::string OpRows(const Report& report) {
@@ -94,6 +95,75 @@ std::string RuleSections(const Report& report, const History& history, const Rul
   return sections.empty() ? "<p>No rule fired.</p>" : sections;
 }
 
+template <typename... Cells>
+std::string TextRow(const Cells&... cells) {
+  return absl::StrCat("<tr>", ("<td>" + EscapeHtml(cells))..., "\n");
+}
+
+std::string TextTable(absl::string_view caption, const std::string& rows) {
+  return rows.empty() ? ""
+                      : absl::StrCat(R"(<table class="text"><caption>)", caption, "</caption>",
+                                     rows, "</table>");
+}
+
+std::string Verification(const std::optional<Comparison>& comparison) {
+  if (!comparison)
+    return R"(<p class="warning">The result was not verified. Pass --verify to compare it with the original.</p>)";
+  std::string errors;
+  for (const auto& [name, difference] : comparison->outputs)
+    errors += TextRow(name, absl::StrFormat("%.2g", difference.error));
+  std::string cuts;
+  for (const auto& [node, op] : comparison->cuts) cuts += TextRow(node, op);
+  return absl::StrCat(
+      R"(<p class="good">The outputs agree with the original's in )",
+      Counted(std::ssize(comparison->runs), "run"), ".</p>",
+      TextTable("The largest error of each output, as a share of its largest value", errors),
+      TextTable(
+          "These were not run. What goes into them was compared, and what comes out was seeded",
+          cuts));
+}
+
+std::string Precision(const std::optional<Narrowing>& narrowing) {
+  if (!narrowing) return "<p>No type was changed.</p>";
+  std::string errors;
+  for (const auto& [output, error] : narrowing->errors)
+    errors += TextRow(output, absl::StrFormat("%.2g", error));
+  std::string work;
+  for (const auto& [dtype, share] : narrowing->work)
+    work += TextRow(DTypeName(dtype), absl::StrFormat("%.1f%%", 100 * share));
+  std::string kept;
+  for (const auto& [node, reason] : narrowing->kept) kept += TextRow(node, reason);
+  return absl::StrCat(
+      TextTable(
+          "The error on " + Counted(narrowing->sample_count,
+                                    narrowing->has_seeded_samples ? "seeded input" : "sample"),
+          errors),
+      TextTable("Multiply-adds by type", work), TextTable("Layers that were kept wider", kept));
+}
+
+std::string LeftAsItWas(const Report& report, const History& history, const Module& module) {
+  constexpr int kMostListed = 200;
+  std::string html;
+  for (const std::string& note : report.notes)
+    absl::StrAppend(&html, "<p>", EscapeHtml(note), "</p>");
+  std::string rows;
+  int64_t count = 0;
+  FunctionNames functions(module);
+  for (const Graph* graph : module.Graphs()) {
+    for (const Node* node : graph->AllNodes()) {
+      const std::string* reason = history.WhyKept(functions.Of(*graph), *node);
+      // Weights that were narrowed on purpose are told of above.
+      if (reason != nullptr && !(report.narrowing && node->operand(0)->constant() != nullptr) &&
+          ++count <= kMostListed)
+        rows += TextRow(node->name(), *reason);
+    }
+  }
+  html += TextTable(Counted(count, "node") + " that such a model often loses", rows);
+  return html.empty()
+             ? "<p>Every call was inlined, and every constant and batch norm was folded.</p>"
+             : html;
+}
+
 std::string NodeRows(const History& history, const Module& module) {
   std::string rows;
   int64_t count = 0;
@@ -130,6 +200,10 @@ std::string RenderPage(absl::string_view title, const Report& report, const Hist
                               {"{{inputs}}", CodeList(report.inputs)},
                               {"{{outputs}}", CodeList(report.outputs)},
                               {"{{totals}}", Totals(report)},
+                              {"{{verification}}", Verification(report.verification)},
+                              {"{{precision}}", Precision(report.narrowing)},
+                              {"{{left}}", LeftAsItWas(report, history, module)},
+                              {"{{scopes}}", ScopePicture(module.graph)},
                               {"{{ops}}", OpRows(report)},
                               {"{{rules}}", RuleSections(report, history, rules)},
                               {"{{nodes}}", NodeRows(history, module)}});

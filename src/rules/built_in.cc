@@ -8,7 +8,7 @@ absl::StatusOr<RuleSet> LoadRules(RuleSetOptions options) {
   std::vector<Rule> last;
   for (auto* family :
        {ConcatRules, SiblingRules, SortRules, DropoutRules, InliningRules, ArgumentRules, LoopRules,
-        SequenceRules, SwitchRules, FrameRules, SessionRules, ShieldRules}) {
+        SequenceRules, SwitchRules, FrameRules, RecurrentRules, SessionRules, ShieldRules}) {
     absl::c_move(family(), std::back_inserter(last));
   }
   std::vector<Rule> first = GeneralRules();

@@ -29,6 +29,8 @@ std::vector<Rule> SwitchRules();
 std::vector<Rule> FrameRules();
 // For a target without the ops that take or give lists.
 std::vector<Rule> ListLowerings();
+// For a target with ops for whole recurrent layers.
+std::vector<Rule> RecurrentRules();
 // Workarounds for TensorFlow's sessions.
 std::vector<Rule> SessionRules();
 std::vector<Rule> ShieldRules();

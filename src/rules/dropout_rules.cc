@@ -27,8 +27,8 @@ bool IsIndifferent(const Use& use) {
 }
 
 Outcome DropIdleNoise(Node& noise, Rewriter& rewriter) {
-  if (!noise.is_understood() || noise.is_pinned() || noise.output()->use_count() == 0 ||
-      !absl::c_all_of(noise.output()->uses(), IsIndifferent)) {
+  if (!noise.is_understood() || !IsFloating(noise.output()->dtype()) || noise.is_pinned() ||
+      noise.output()->use_count() == 0 || !absl::c_all_of(noise.output()->uses(), IsIndifferent)) {
     return Outcome::Declined("its numbers make a difference");
   }
   Value* zero = rewriter.BuildConstant(Tensor::Splat(noise.output()->dtype(), {}, 0));

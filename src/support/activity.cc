@@ -13,8 +13,11 @@ thread_local const Activity* current_activity = nullptr;
 
 }  // namespace
 
-ProgressWatcher::ProgressWatcher(Watch watch)
-    : watch_(std::move(watch)), outer_(std::exchange(current_watch, &watch_)) {}
+ProgressWatcher::ProgressWatcher(Watch watch) : outer_(std::exchange(current_watch, &watch_)) {
+  watch_ = [outer = outer_, own = std::move(watch)](absl::string_view activity, double share) {
+    return own(activity, share) && (outer == nullptr || (*outer)(activity, share));
+  };
+}
 
 ProgressWatcher::~ProgressWatcher() { current_watch = outer_; }
 

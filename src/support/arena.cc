@@ -1,9 +1,9 @@
 #include "support/arena.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <new>
+
+#include "support/platform.h"
 
 namespace graphrw {
 namespace {
@@ -31,7 +31,7 @@ std::shared_ptr<char> AllocateBuffer(size_t bytes) {
   }
   constexpr std::align_val_t kAlignment{kHugePage};
   char* buffer = static_cast<char*>(::operator new(bytes, kAlignment));
-  madvise(buffer, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  AdviseHugePages(buffer, bytes / kHugePage * kHugePage);
   return {buffer, [](char* p) { ::operator delete(p, kAlignment); }};
 }
 

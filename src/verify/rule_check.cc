@@ -8,7 +8,9 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "engine/observer.h"
 #include "eval/inputs.h"
+#include "ir/clone.h"
 #include "ir/text/parser.h"
 #include "ir/text_form.h"
 #include "language/matcher.h"
@@ -130,6 +132,23 @@ class Checker {
     return Invalid("it does not give `", gives, "`: ", miss.reason);
   }
 
+  std::string WhyNot(const Module& example) const {
+    struct NearestMiss : Observer {
+      bool WantsMiss(absl::string_view /*rule*/, const Node& /*root*/) override { return true; }
+      void OnMiss(absl::string_view /*rule*/, const Node& root, int progress,
+                  const std::string& reason) override {
+        if (progress > furthest) why = absl::StrCat("at ", Quoted(root.name()), ", ", reason);
+        furthest = std::max(furthest, progress);
+      }
+
+      int furthest = -1;
+      std::string why = "no node has the op that its pattern starts with";
+    } nearest;
+    ApplyRule(*CloneModule(example), rules_, rule_, {.observer = &nearest, .target = target_})
+        .IgnoreError();
+    return nearest.why;
+  }
+
   void CheckExample(size_t index) {
     const Example& example = rule_.examples[index];
     const std::string label = absl::StrCat("example ", index + 1);
@@ -149,6 +168,7 @@ class Checker {
     targets_.push_back(target_);
     if (!check_.passed() || fired == example.fires) return;
     check_.problem = absl::StrCat(fired ? "it fires on " : "it does not fire on ", label);
+    if (!fired) absl::StrAppend(&check_.problem, ": ", WhyNot(**module));
     check_.counterexample = PrintModule(**module);
   }
 

@@ -67,7 +67,7 @@ TEST_F(Shell, ConvertAndPrintLoseNothing) {
     cmp model.pb c.pb
     graphrw print model.pb --all | cmp - b.grw)");
   EXPECT_THAT(Output("graphrw print model.pb --shapes"),
-              AllOf(HasSubstr("{...}"), HasSubstr("f32[s1,16,16,8]")));
+              AllOf(HasSubstr("{...}"), HasSubstr("f32[s1,16,16,64]")));
 }
 
 TEST_F(Shell, VerifyingNamesTheRewriteAtFaultAndWritesNothing) {
@@ -149,7 +149,7 @@ TEST_F(Shell, InspectHoldsAModelAgainstATarget) {
 
 TEST_F(Shell, MatchAndExplainReport) {
   EXPECT_EQ(Output("graphrw match 'Relu6(x)' model.pb"),
-            "features (Relu6)\n  x = norm f32[s1,16,16,8]\n1 match\n");
+            "features (Relu6)\n  x = norm f32[s1,16,16,64]\n1 match\n");
   EXPECT_EQ(Json("graphrw match 'Tanh(x)' model.pb")["matches"], json::array());
   EXPECT_TRUE(Fails("graphrw match 'Relu7(x)' model.pb", 1, "pattern:1:1"));
   EXPECT_THAT(Output("graphrw explain model.pb --node padded"), HasSubstr("pad-into-convolution"));

@@ -79,7 +79,7 @@ TEST_F(Files, ADashIsAStandardStream) {
 }
 
 TEST_F(Files, ANameThatPromisesAnotherFormatIsRefused) {
-  for (const char* name : {"a.onnx", "a.TFLite", "a.pb.gz", "a.json", "a.7z", "a.mlpackage"}) {
+  for (const char* name : {"a.TFLite", "a.pb.gz", "a.json", "a.7z", "a.mlpackage"}) {
     EXPECT_TRUE(Fails(std::string("graphrw convert model.pb ") + name, 1, "does not write"));
   }
   EXPECT_TRUE(Fails("graphrw run model.pb --random -o a.npz", 1, "does not write"));

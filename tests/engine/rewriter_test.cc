@@ -152,9 +152,10 @@ TEST(Targets, GateRulesAndListWhatIsLeft) {
   EXPECT_TRUE(Becomes("x = f32[2]; y = Neg(x); output y", "x = f32[2]; y = Mul(x, -1.0); output y",
                       target("extends portable without Neg lower negate Neg(x) => Mul(x, -1)")));
   const auto module = Parse("y = Sin(f32[2,2]); z = Cos(y); output z");
-  EXPECT_ERROR(Optimize(*module, *LoadRules(target("op Sin(x) if rank(x) == 1"))),
-               "2 nodes cannot be lowered to target 'mine':\n  'y', op 'Sin': `rank(x) == 1` does "
-               "not hold\n  'z', op 'Cos': the target lacks this op");
+  EXPECT_ERROR(
+      Optimize(*module, *LoadRules(target("op Sin(x) if rank(x) == 1"))),
+      "2 nodes cannot be lowered to target 'mine':\n  'z', op 'Cos': the target lacks this op\n"
+      "  'y', op 'Sin': `rank(x) == 1` does not hold");
 }
 
 TEST(Targets, GiveCostsAndOperandsThatMustBeConstant) {

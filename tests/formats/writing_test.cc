@@ -187,6 +187,14 @@ TEST_F(Writing, RefusesTextThatCouldNotBeReadBack) {
   EXPECT_THAT(Listing(), ElementsAre());
 }
 
+TEST_F(Writing, ALargeOnnxModelKeepsItsWeightsBesideIt) {
+  const StoredModel model = ParseModel("y = Identity(const f32[5000])\noutput y").value();
+  ASSERT_OK(SaveModel(model, Path("m.onnx"), {.most_onnx_bytes = 4000}));
+  EXPECT_THAT(Listing(), ElementsAre("m.onnx", "m.onnx.data"));
+  EXPECT_THAT(Contents(Path("m.onnx")), testing::HasSubstr("m.onnx.data"));
+  EXPECT_LT(Contents(Path("m.onnx")).size(), 4000U);
+}
+
 TEST_F(Writing, FollowsLinksAndKeepsPermissions) {
   fs::permissions(Put("target", "old"), fs::perms(0640));
   fs::create_symlink("target", Path("link"));
@@ -236,7 +244,7 @@ TEST_F(Writing, ChoosesTheFormatByName) {
   for (const char* folder : {"m", "m-1.2", "m.small/"}) {
     EXPECT_EQ(OutputFormat(folder), Format::kSavedModel) << folder;
   }
-  EXPECT_ERROR(SaveModel(Counting(1), Path("m.onnx")), "does not write .onnx");
+  EXPECT_ERROR(SaveModel(Counting(1), Path("m.tflite")), "does not write .tflite");
   EXPECT_ERROR(SaveModel(Counting(1), Path("saved_model.pb")), "name its folder");
 }
 

@@ -68,7 +68,7 @@ TEST(CheckRule, CatchesAnIgnoredConstantOrType) {
 TEST(CheckRule, HoldsARuleToItsExamples) {
   EXPECT_EQ(Check("Abs(Neg(x)) => Abs(x)").problem, "it has no example on which it fires");
   EXPECT_EQ(Check("Abs(Neg(x)) => Abs(x)\n example Abs(f32[2])").problem,
-            "it does not fire on example 1");
+            "it does not fire on example 1: at 'output', 'Placeholder' is 'Placeholder', not Neg");
   EXPECT_EQ(Check("Abs(Neg(x)) => Abs(x)\n except Abs(Neg(f32[2]))").problem,
             "it fires on example 1");
   EXPECT_THAT(Check("Abs(Neg(x)) => Abs(x)\n example Abs(").problem, HasSubstr("example 1:1:"));

@@ -17,6 +17,7 @@
 #include "formats/files/posix.h"
 #include "formats/files/rope.h"
 #include "formats/limits.h"
+#include "support/platform.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -31,8 +32,7 @@ constexpr int64_t kSmallestPagedAhead = 4 << 20;
 void PageIn(absl::string_view bytes, const std::atomic<bool>* is_closing) {
   constexpr size_t kStep = 1 << 20;  // The kernel holds a lock that allocation needs meanwhile.
   for (size_t done = 0; done < bytes.size() && !*is_closing; done += kStep) {
-    madvise(const_cast<char*>(bytes.data()) + done, std::min(kStep, bytes.size() - done),
-            MADV_POPULATE_READ);
+    PopulatePages(bytes.data() + done, std::min(kStep, bytes.size() - done));
   }
 }
 

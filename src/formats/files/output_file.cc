@@ -18,6 +18,7 @@
 #include "formats/files/posix.h"
 #include "io/files.h"
 #include "support/arena.h"
+#include "support/platform.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -29,9 +30,8 @@ namespace fs = std::filesystem;
 constexpr int64_t kBlockBytes = 1 << 20;
 static_assert(2 * (kBlockBytes / Rope::kShortestLoan + 2) <= IOV_MAX);
 constexpr int64_t kSmallestSharedJob = 8 * kBlockBytes;
-// The offset that makes pwritev2 write at the file's own position.
+// The offset that stands for the file's own position.
 constexpr int64_t kNoOffset = -1;
-constexpr const char* kDescriptors = "/proc/self/fd/";
 
 absl::Status WriteParts(int file, absl::Span<const absl::string_view> parts, int64_t offset) {
   std::vector<iovec> vectors;
@@ -39,7 +39,9 @@ absl::Status WriteParts(int file, absl::Span<const absl::string_view> parts, int
     vectors.push_back({const_cast<char*>(part.data()), part.size()});
   }
   for (absl::Span<iovec> left(vectors); !left.empty();) {
-    const ssize_t count = pwritev2(file, left.data(), static_cast<int>(left.size()), offset, 0);
+    const auto size = static_cast<int>(left.size());
+    const ssize_t count = offset == kNoOffset ? writev(file, left.data(), size)
+                                              : pwritev(file, left.data(), size, offset);
     if (count < 0 && !ShouldRetry(file, POLLOUT)) return SystemError("write it");
     size_t written = std::max<ssize_t>(count, 0);
     if (offset != kNoOffset) offset += static_cast<int64_t>(written);
@@ -67,7 +69,7 @@ absl::Status WriteBlocks(int file, const Rope& rope, bool is_seekable) {
   };
   if (!is_seekable || rope.size() < kSmallestSharedJob) return work();
   // Reserving the blocks at once spares the file system doing so for each page. It is only a hint.
-  (void)!fallocate(file, FALLOC_FL_KEEP_SIZE, 0, rope.size());
+  ReserveBlocks(file, rope.size());
   // The kernel takes one write to a file at a time, so one thread computes as the other writes.
   std::future<absl::Status> other = std::async(std::launch::async | std::launch::deferred, work);
   absl::Status status = work();
@@ -165,9 +167,7 @@ PendingFile::~PendingFile() {
 
 absl::Status PendingFile::Open(const fs::path& folder, mode_t mode) {
   name_ = TemporaryNameIn(folder);
-  if (access(kDescriptors, X_OK) == 0) {
-    file_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
-  }
+  file_ = Descriptor(OpenUnnamedFile(folder.c_str(), mode));
   if (file_.is_open()) return absl::OkStatus();
   file_ = Descriptor(open(name_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode));
   has_name_ = file_.is_open();
@@ -181,9 +181,7 @@ absl::Status PendingFile::Write(const Rope& rope) {
 }
 
 absl::Status PendingFile::GiveHiddenName() {
-  const std::string self = absl::StrCat(kDescriptors, descriptor());
-  has_name_ =
-      has_name_ || linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  has_name_ = has_name_ || NameUnnamedFile(descriptor(), name_.c_str());
   return has_name_ && file_.Close() ? absl::OkStatus() : SystemError("write it");
 }
 
@@ -204,8 +202,7 @@ absl::Status PendingFile::CopyOver(const fs::path& target) {
   const auto size = static_cast<off_t>(whole->bytes().size());
   Descriptor file(open(target.c_str(), O_WRONLY | O_CLOEXEC));
   // A full disk should show before the first of the old bytes is overwritten.
-  if (!file.is_open() ||
-      (fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, size) != 0 && errno == ENOSPC)) {
+  if (!file.is_open() || !ReserveBlocks(file.get(), size)) {
     return SystemError("write it");
   }
   absl::Status status = WriteParts(file.get(), {whole->bytes()}, 0);

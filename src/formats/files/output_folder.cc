@@ -13,6 +13,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "io/files.h"
 #include "support/names.h"
+#include "support/platform.h"
 #include "support/status.h"
 
 namespace graphrw {
@@ -78,7 +79,7 @@ bool Exchange(fs::path& fresh, const fs::path& target) {
   if (!Rename(fresh, beside).ok()) return false;
   fresh = beside;
   fs::permissions(fresh, fs::status(target, ignored).permissions(), ignored);
-  return renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0;
+  return ExchangePaths(fresh.c_str(), target.c_str());
 }
 
 // The old model is whole until the last entry arrives, unless another entry has changed.

@@ -1,0 +1,3 @@
+version: str
+
+def execute(words: list[bytes]) -> tuple[int, bytes, bytes, bytes]: ...
