@@ -3,6 +3,7 @@
 As a script it is the worker: it reads a pickled job from standard input, and answers each with a pickle.
 """
 
+import contextlib
 import os
 import pickle
 import subprocess
@@ -57,6 +58,7 @@ def answer(model: str, outputs: list[str], feeds: list[Feed]) -> list[Result]:
 
 
 if __name__ == "__main__":
-    while sys.stdin.buffer.peek():
-        pickle.dump(answer(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    with contextlib.suppress(EOFError):
+        while True:
+            pickle.dump(answer(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            sys.stdout.buffer.flush()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import serving_op_cases
 import tensorflow.compat.v1 as tf
-from draw import MOVABLE, Draw, Family
+from draw import Draw, Family
 from op_case import OpCase
 
 FLOATS = [np.float32, np.float32, np.float64, np.float16, tf.bfloat16.as_numpy_dtype]
@@ -286,8 +286,8 @@ def normalizations(d: Draw) -> Iterator[OpCase]:
 def quantization(d: Draw) -> Iterator[OpCase]:
     x = d.array(np.float32, [5, 3])
     x = np.round(x * 4) / 4 if d.chance() else x  # values that lie halfway between levels
-    low = np.float32([d.pick([-1, -2.5, 0, 0.5, -0.3]) for _ in range(3)])
-    high = low + np.float32([d.pick([1, 2, 3.5, 6]) for _ in range(3)])
+    low = np.array([d.pick([-1, -2.5, 0, 0.5, -0.3]) for _ in range(3)], np.float32)
+    high = low + np.array([d.pick([1, 2, 3.5, 6]) for _ in range(3)], np.float32)
     attrs: dict[str, Any] = {"num_bits": d.pick([2, 4, 8]), "narrow_range": d.chance()}
     yield OpCase("FakeQuantWithMinMaxArgs", [x], attrs | {"min": float(low[0]), "max": float(high[0])}, exact=False)
     yield OpCase("FakeQuantWithMinMaxVars", [x, low[0], high[0]], attrs, exact=False)
@@ -314,7 +314,7 @@ def eight_bits(d: Draw) -> Iterator[OpCase]:
         ("RequantizationRange", sums, {}),
         ("Requantize", sums + ends(), {"out_type": narrow}),
         (d.pick(["QuantizedRelu", "QuantizedRelu6"]), [levels(6), *(4 * end for end in ends())], {}),
-        ("QuantizedReshape", [levels(6), np.int32([2, -1]), *ends()], {}),
+        ("QuantizedReshape", [levels(6), np.array([2, -1], np.int32), *ends()], {}),
         ("QuantizedMaxPool", [levels(1, 3, 4, 2), *ends()], window | {"ksize": [1, 2, 2, 1]}),
         (d.pick(["QuantizedAdd", "QuantizedMul"]), [levels(2, 3), levels(3), *ends(), *ends()], {"Toutput": wide}),
         ("QuantizedMatMul", [levels(2, 3), levels(3, 4), *ends(), *ends()], {"Toutput": wide}),

@@ -1,6 +1,6 @@
 """Writes seeded random graphs as ONNX, and compares ONNX Runtime's results with TensorFlow's on the original.
 
-    GRAPHRW_ONNX_ENV=... python conformance/random_onnx.py build/release/graphrw --count 10000 --keep faults
+GRAPHRW_ONNX_ENV=... python conformance/random_onnx.py build/release/graphrw --count 10000 --keep faults
 """
 
 import argparse

@@ -78,7 +78,9 @@ def sparse(d: Draw) -> Iterator[OpCase]:
     dense = d.array(np.float32, [shape[1 - flips["adjoint_a"]], 3][:: -1 if flips["adjoint_b"] else 1])
     operands = [indices, d.array(np.float32, [len(indices)]), shape, dense]
     yield OpCase("SparseTensorDenseMatMul", operands, flips, exact=False)
-    yield OpCase("RaggedRange", [d.array(np.int32, [3]), d.array(np.int32, d.pick([[], [3]])), np.int32(d.pick([1, -2]))])
+    yield OpCase(
+        "RaggedRange", [d.array(np.int32, [3]), d.array(np.int32, d.pick([[], [3]])), np.int32(d.pick([1, -2]))]
+    )
     starts, wanted = splits(d, len(values)), np.array(d.pick([-1, [-1, -1], [2, 3]]), np.int64)
     yield OpCase("RaggedTensorToSparse", [[starts], values])
     yield OpCase("RaggedTensorToTensor", [wanted, values, default, [starts]], {"row_partition_types": ["ROW_SPLITS"]})
@@ -167,4 +169,14 @@ def gradients(d: Draw) -> Iterator[OpCase]:
         yield OpCase(op, [x, d.like(x, x.shape)], exact=False)
 
 
-FAMILIES: list[Family] = [strings, segments, sparse, detection, spectra, diagonals, recurrent, symmetric_quantization, gradients]
+FAMILIES: list[Family] = [
+    strings,
+    segments,
+    sparse,
+    detection,
+    spectra,
+    diagonals,
+    recurrent,
+    symmetric_quantization,
+    gradients,
+]

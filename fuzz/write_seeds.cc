@@ -12,6 +12,7 @@
 #include "formats/checkpoint/table.h"
 #include "formats/protobuf/fields.h"
 #include "graphrw/checkpoint.pb.h"
+#include "graphrw/io/files.h"
 #include "io/npy.h"
 #include "pipeline/pipeline.h"
 #include "support/embedded.h"

@@ -4,7 +4,9 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = "support ir ops formats analysis language engine rules model eval precision pipeline verify report api cli".split()
+LAYERS = (
+    "support ir ops formats analysis language engine rules model eval precision pipeline verify report api cli".split()
+)
 
 
 def faults(root: Path) -> list[str]:

@@ -40,7 +40,11 @@ def tensorflow() -> tuple[str, Loader]:
         session = tf.Session(graph=tf.Graph())
         if Path(path).is_dir():
             signatures = tf.saved_model.load(session, ["serve"], path).signature_def
-            name = "serving_default" if "serving_default" in signatures else min(key for key in signatures if key[0] != "_")
+            name = (
+                "serving_default"
+                if "serving_default" in signatures
+                else min(key for key in signatures if key[0] != "_")
+            )
             given = {entry.name: feeds[key] for key, entry in signatures[name].inputs.items() if key in feeds}
             fetches = {key: entry.name for key, entry in signatures[name].outputs.items()}
         else:

@@ -100,7 +100,7 @@ absl::StatusOr<Inspection> Inspect(const Model& model, const Rules* rules) {
   inspection.training_leftovers = FindTrainingLeftovers(model.module());
 
   // A graph that only trains, or only holds functions, is shown whole.
-  const absl::Status pruning = copy.Prune();
+  absl::Status pruning = copy.Prune();
   if (!pruning.ok() && !HasNoOutputs(copy)) return pruning;
   Module& module = ModuleOf(copy);
   if (pruning.ok()) RemoveUnusedFunctions(module);

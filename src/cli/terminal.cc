@@ -15,7 +15,8 @@
 namespace graphrw::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+// A wait by the steady clock would need glibc 2.30.
+using Clock = std::chrono::system_clock;
 
 // One long name should not push every other row's columns off the screen.
 constexpr size_t kWidestColumn = 72;

@@ -120,6 +120,7 @@ Tensor WithWords(const Tensor& texts, const std::vector<absl::string_view>& word
                  std::mt19937& random) {
   if (words.empty()) return texts;
   std::vector<std::string> mixed;
+  mixed.reserve(texts.size());
   for (int64_t i = 0; i < texts.size(); ++i)
     mixed.emplace_back(i % 4 == 2 ? texts.string_at(i) : words[random() % words.size()]);
   return Tensor::Strings(texts.shape(), std::move(mixed));

@@ -78,6 +78,7 @@ class PatternParser {
 
   std::vector<bool> BoundVariables() const {
     std::vector<bool> bound;
+    bound.reserve(scope_.variables.size());
     for (const Scope::Variable& variable : scope_.variables) bound.push_back(variable.is_bound);
     return bound;
   }

@@ -216,6 +216,7 @@ class ObjectBuilder {
     std::vector<Body*> bodies;
     for (const Signature& signature : signatures_) {
       std::vector<std::string> inputs;
+      inputs.reserve(signature.inputs.size());
       for (const Binding& input : signature.inputs) inputs.push_back(input.tensor);
       absl::c_sort(inputs);
       // Signatures have the same inputs only if they compute the same, or if they have none.

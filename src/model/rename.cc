@@ -89,7 +89,7 @@ absl::Status Rename(absl::Span<const std::pair<std::string, std::string>> pairs,
   std::vector<absl::string_view> known;
   for (const auto* list : {&interface.inputs, &interface.outputs}) {
     for (const std::string& tensor : *list) {
-      known.push_back(tensor);
+      known.emplace_back(tensor);
       if (const auto found = names.find(Plain(tensor)); found != names.end())
         tensors.insert(*found);
     }

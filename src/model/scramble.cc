@@ -245,6 +245,7 @@ class Scrambler {
     CountReplaced(tensor);
     if (!tensor.is_plain()) {
       std::vector<std::string> words;
+      words.reserve(tensor.stored_size());
       for (int64_t i = 0; i < tensor.stored_size(); ++i)
         words.push_back(WordFor(tensor.string_at(i)));
       return Tensor::Strings(tensor.shape(), std::move(words));

@@ -115,6 +115,7 @@ Outcome MergeEqualInFrame(Node& condition, Rewriter& rewriter) {
 absl::flat_hash_set<const Node*> BodyOf(const Frame& frame, const Module& module) {
   absl::flat_hash_set<const Node*> body;
   std::vector<const Value*> pending;
+  pending.reserve(frame.variables.size());
   for (const Frame::Variable& variable : frame.variables)
     pending.push_back(variable.step->output(1));
   while (!pending.empty()) {

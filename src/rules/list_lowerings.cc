@@ -278,7 +278,7 @@ std::vector<Rule> ListLowerings() {
            {{.text = "ConcatV2(OnnxTranspose(f32[?,3,2,4]) {perm = [0,2,3,1]}, f32[?,2,4,1], -1)",
              .gives = "Transpose(ConcatV2(Transpose, Transpose, 1), const)"},
             {.text = "StridedSlice(OnnxTranspose(f32[2,3,2,4]) {perm = [0,2,3,1]}, [0,1], [2,2], "
-                     "[1,1]) {T = f32}",
+                     "[1,1])",
              .gives = "Transpose(StridedSlice, const)"},
             {"ConcatV2(f32[?,2,4,3], f32[?,2,4,1], -1)", false}},
        .apply = JoinChannelsFirst},

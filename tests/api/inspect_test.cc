@@ -56,6 +56,7 @@ TEST(Inspect, FindsWhatTrainingLeft) {
     step = ApplyGradientDescent(w, 0.1, gradients/y)
     output y)");
   std::vector<std::string> found;
+  found.reserve(inspection.training_leftovers.size());
   for (const auto& leftover : inspection.training_leftovers) found.push_back(leftover.example);
   EXPECT_THAT(found, ElementsAre("step", "gradients/y", "w", "is_training"));
   EXPECT_GE(inspection.unneeded_nodes, 3);

@@ -147,6 +147,16 @@ TEST_F(Shell, InspectHoldsAModelAgainstATarget) {
   EXPECT_TRUE(Json("graphrw inspect in.grw")["target"].is_null());
 }
 
+TEST_F(Shell, RunTakesAnArchiveAndTheBytesOfAFile) {
+  const std::filesystem::path archive = std::filesystem::absolute("tests/formats/data/inputs.npz");
+  Put("sum.grw", "a = i32[2]; b = i32[]; y = AddV2(a, b)");
+  EXPECT_EQ(Json("graphrw run sum.grw --input " + archive.string())["outputs"][0]["values"].dump(),
+            "[11,12]");
+  Put("length.grw", "y = StringLength(string[])");
+  Put("photo.jpg", "12345");
+  EXPECT_EQ(Json("graphrw run length.grw --input photo.jpg")["outputs"][0]["values"].dump(), "[5]");
+}
+
 TEST_F(Shell, MatchAndExplainReport) {
   EXPECT_EQ(Output("graphrw match 'Relu6(x)' model.pb"),
             "features (Relu6)\n  x = norm f32[s1,16,16,64]\n1 match\n");

@@ -5,6 +5,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "ir/text/parser.h"
+#include "language/definitions.h"
 #include "pipeline/pipeline.h"
 #include "support/embedded.h"
 #include "testing/modules.h"
@@ -28,7 +30,9 @@ void CheckExamples(const RuleSet& rules, const Rule& rule) {
   std::string refusals;
   for (const Example& example : rule.examples) {
     Reasons reasons;
-    const auto module = Parse(example.text);
+    const auto module = ParseModule(example.text, "example", [&](absl::string_view name) {
+                          return rules.definitions()->OpNamed(name);
+                        }).value();
     const absl::StatusOr<int64_t> firings =
         ApplyRule(*module, rules, rule, {.observer = &reasons, .verify_each_rewrite = true});
     ASSERT_OK(firings) << example.text;

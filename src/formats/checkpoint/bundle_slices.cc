@@ -90,8 +90,8 @@ absl::StatusOr<Slice> Slice::Decode(const checkpoint::Slice& message, const Ints
 
 absl::StatusOr<Slice> Slice::Parse(absl::string_view text, const Ints& shape) {
   if (text.empty()) return Whole(shape);
-  const absl::Status misfit = Invalid("it has the shape ", Shape::Of(shape).ToString(),
-                                      ", but the graph asks for ", Quoted(text));
+  absl::Status misfit = Invalid("it has the shape ", Shape::Of(shape).ToString(),
+                                ", but the graph asks for ", Quoted(text));
   if (!absl::ConsumePrefix(&text, absl::StrJoin(shape, " ") + " ")) return misfit;
   Slice slice;
   for (absl::string_view extent : absl::StrSplit(text, ':')) {
@@ -138,7 +138,7 @@ absl::StatusOr<Tensor> Assemble(DType dtype, const Ints& shape, const Slice& wan
                                 const std::vector<std::pair<Slice, Tensor>>& parts) {
   const Box target = {wanted.starts, wanted.ExtentsIn(shape)};
   const int64_t size = *ElementCount(target.lengths);
-  const absl::Status misfit = Invalid("its parts overlap or leave a gap");
+  absl::Status misfit = Invalid("its parts overlap or leave a gap");
   int64_t covered = 0;
   for (const auto& [slice, tensor] : parts) {
     if (slice.starts == target.starts && tensor.shape() == target.lengths) return tensor;

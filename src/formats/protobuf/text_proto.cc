@@ -46,7 +46,7 @@ size_t BatchLength(absl::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     if (c == '"' || c == '\'') {
-      while (++i < text.size() && text[i] != c) i += text[i] == '\\' ? 1 : 0;
+      for (++i; i < text.size() && text[i] != c; ++i) i += text[i] == '\\' ? 1 : 0;
     } else if (c == '#') {
       while (i < text.size() && text[i] != '\n') ++i;
     } else if (c == '{' || c == '<' || c == '[') {
