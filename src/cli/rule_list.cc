@@ -1,6 +1,7 @@
 #include "cli/rule_list.h"
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,26 @@ otherwise is on for every target. [Writing rules](writing-rules.md) describes th
 )";
 
 std::string LawOf(const Rule& rule) { return absl::StrReplaceAll(rule.law, {{"\n", " "}}); }
+
+// The public ops of TensorFlow that a rule names as the roots of its patterns.
+std::set<std::string> NamedRoots(const Rule& rule) {
+  std::set<std::string> names;
+  for (const Op op : rule.roots) {
+    if (op.is_registered() && !op.is_private() && !op.is_internal()) names.emplace(op.name());
+  }
+  return names;
+}
+
+absl::Status PrintOnnxOps() {
+  ASSIGN_OR_RETURN(const Rules rules, Rules::Load({.target = "onnx"}));
+  Write("\n## Ops that are lowered to ONNX\n\n| Rule | Takes some or all forms of |\n|---|---|\n");
+  for (const Rule& rule : rules.all()) {
+    const std::set<std::string> ops = NamedRoots(rule);
+    if (rule.stage == Rule::kLower && rules.IsEnabled(rule) && !ops.empty())
+      Write(absl::StrCat("| `", rule.name, "` | ", absl::StrJoin(ops, ", "), " |\n"));
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -94,6 +115,7 @@ absl::Status PrintRulePage() {
                          absl::StrReplaceAll(LawOf(rule), {{"|", "\\|"}}), " |\n"));
     }
   }
+  RETURN_IF_ERROR(PrintOnnxOps());
   Write("\n## Helpers\n\n| Helper | Gives |\n|---|---|\n");
   for (const Helper& helper : BuiltInHelpers()) {
     // Operators have a name only.

@@ -314,6 +314,7 @@ absl::Status RuleParser::ParseRule() {
   auto body = std::make_shared<RuleBody>();
   do {
     ASSIGN_OR_RETURN(body->clauses.emplace_back(), ParseRuleClause(rule));
+    absl::c_copy(body->clauses.back().roots.ops, std::back_inserter(rule.roots));
   } while (lexer_.Accept("also"));
   rule.body = std::move(body);
   while (lexer_.Sees("example") || lexer_.Sees("except")) {

@@ -1,6 +1,7 @@
 #include "support/arena.h"
 
 #include <algorithm>
+#include <memory>
 #include <new>
 
 #include "support/platform.h"
@@ -29,10 +30,13 @@ std::shared_ptr<char> AllocateBuffer(size_t bytes) {
   if (bytes < kHugePage) {
     return {static_cast<char*>(::operator new(bytes)), [](char* p) { ::operator delete(p); }};
   }
-  constexpr std::align_val_t kAlignment{kHugePage};
-  char* buffer = static_cast<char*>(::operator new(bytes, kAlignment));
+  // glibc does not reuse a freed block for another aligned one of its size, so the heap would grow.
+  size_t space = bytes + kHugePage;
+  void* buffer = ::operator new(space);
+  const std::shared_ptr<void> block(buffer, [](void* p) { ::operator delete(p); });
+  std::align(kHugePage, bytes, buffer, space);
   AdviseHugePages(buffer, bytes / kHugePage * kHugePage);
-  return {buffer, [](char* p) { ::operator delete(p, kAlignment); }};
+  return {block, static_cast<char*>(buffer)};
 }
 
 }  // namespace graphrw
