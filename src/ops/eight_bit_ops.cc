@@ -10,7 +10,6 @@
 #include "absl/strings/strip.h"
 #include "ops/definition.h"
 #include "ops/numeric.h"
-#include "ops/traits.h"
 
 namespace graphrw::ops {
 namespace {
@@ -171,9 +170,7 @@ absl::Status OnWiderGrid(KernelContext& c) {
 // oneDNN's layers take the input, the weights and the bias, then the range of the input and that of
 // each channel of weights. A convolution also takes the range of its result.
 absl::string_view FusedLayerOf(const ShapeContext& c) {
-  return c.op().name() == "_QuantizedMatMul"        ? "_FusedMatMul"
-         : c.op().name() == "_FusedQuantizedConv2D" ? "_FusedConv2D"
-                                                    : "_FusedDepthwiseConv2dNative";
+  return c.op().name() == "_QuantizedMatMul" ? "_FusedMatMul" : "_FusedConv2D";
 }
 
 Shape ScaledLayerShape(ShapeContext& c) {
@@ -195,7 +192,7 @@ absl::Status ScaledLayer(KernelContext& c) {
       c.attr("input_quant_mode").as_string() == "MIN_FIRST" || c.attr("transpose_b").as_bool())
     return Unsupported("there is no kernel for these fused ops");
   const Attrs scaled = {{"mode", "SCALED"}, {"narrow_range", true}};
-  const int axis = c.operand(1).rank() - (HasTrait(layer, kDepthwise) ? 2 : 1);
+  const int axis = c.operand(1).rank() - 1;
   ASSIGN_OR_RETURN(const Tensor x,
                    c.Call("Dequantize", {c.operand(0), c.operand(3), c.operand(4)}, scaled));
   ASSIGN_OR_RETURN(const Tensor w, c.Call("Dequantize", {c.operand(1), c.operand(5), c.operand(6)},
@@ -227,8 +224,6 @@ constexpr auto kOps = std::to_array<OpDefinition>({
     {"QuantizedConv2D", PlainShape, OnWiderGrid, kApproximate | kConvolution},
     {"_QuantizedMatMul", ScaledLayerShape, ScaledLayer, kApproximate | kMatrixProduct},
     {"_FusedQuantizedConv2D", ScaledLayerShape, ScaledLayer, kApproximate | kConvolution},
-    {"_FusedQuantizedDepthwiseConv2D", ScaledLayerShape, ScaledLayer,
-     kApproximate | kConvolution | kDepthwise},
 });
 
 }  // namespace
