@@ -60,8 +60,11 @@ class OnnxBatch(Batch):
             if not (problem := difference(expected, actual)):
                 continue
             inner = self.run_original(case, [str(v) for v in case.graph.values() if v.port == 0], [feed])[0]
+            plain = self.run_original(case, case.fetches, [feed], onednn=False)[0]
             if "does not load" not in problem and not isinstance(inner, str) and not is_ordinary(inner):
                 self.counts["differences behind an empty tensor, a NaN or an infinity"] += 1
+            elif not isinstance(plain, str) and difference(expected, plain):
+                self.counts["differences where switching oneDNN changes the original too"] += 1
             elif "is not equal to kernel channels * group" in problem and "?]" in str(case.graph):
                 self.counts["errors where a convolution of unknown depth turns out to be grouped"] += 1
             elif not isinstance(actual, str) and (cause := known_cause(self, case, feed, expected, actual, False)):

@@ -126,7 +126,7 @@ void PrintText(const Report& report, const Files& files, bool shows_all) {
   PrintSection("Rules that fired", report.firings, most, "rl", TallyRow);
   if (report.narrowing) PrintNarrowing(*report.narrowing, most);
   if (!report.verification) return;
-  PrintLine("");
+  PrintLine(report.narrowing ? "\nBefore the precision is changed:" : "");
   PrintText(*report.verification, shows_all);
 }
 

@@ -39,7 +39,7 @@ Outcome FoldNode(Node& node, Rewriter& rewriter) {
   if (!has_constant_operands && !HasKnownContents(node))
     return Outcome::Declined("an operand is not constant");
   if (!node.is_pure()) return Outcome::Declined("it has an effect or an unknown attribute");
-  if (node.Is("Shield") && rewriter.is_lowering())
+  if (node.Is("Shield") && (rewriter.is_lowering() || !node.controls().empty()))
     return Outcome::Declined("it hides its constant on purpose");
   // A node with several ports that is named or waited for is folded to an IdentityN of constants,
   // and no further.

@@ -106,7 +106,7 @@ std::string TextTable(absl::string_view caption, const std::string& rows) {
                                      rows, "</table>");
 }
 
-std::string Verification(const std::optional<Comparison>& comparison) {
+std::string Verification(const std::optional<Comparison>& comparison, bool is_narrowed) {
   if (!comparison)
     return R"(<p class="warning">The result was not verified. Pass --verify to compare it with the original.</p>)";
   std::string errors;
@@ -116,7 +116,8 @@ std::string Verification(const std::optional<Comparison>& comparison) {
   for (const auto& [node, op] : comparison->cuts) cuts += TextRow(node, op);
   return absl::StrCat(
       R"(<p class="good">The outputs agree with the original's in )",
-      Counted(std::ssize(comparison->runs), "run"), ".</p>",
+      Counted(std::ssize(comparison->runs), "run"),
+      is_narrowed ? ", before the precision is changed.</p>" : ".</p>",
       TextTable("The largest error of each output, as a share of its largest value", errors),
       TextTable(
           "These were not run. What goes into them was compared, and what comes out was seeded",
@@ -194,19 +195,20 @@ std::string NodeRows(const History& history, const Module& module) {
 std::string RenderPage(absl::string_view title, const Report& report, const History& history,
                        const Module& module, const RuleSet& rules) {
   // One pass, so that a name which looks like a slot is not filled in.
-  return absl::StrReplaceAll(FindEmbeddedFile("src/report/page.html")->text,
-                             {{"{{title}}", EscapeHtml(title)},
-                              {"{{target}}", EscapeHtml(report.target)},
-                              {"{{inputs}}", CodeList(report.inputs)},
-                              {"{{outputs}}", CodeList(report.outputs)},
-                              {"{{totals}}", Totals(report)},
-                              {"{{verification}}", Verification(report.verification)},
-                              {"{{precision}}", Precision(report.narrowing)},
-                              {"{{left}}", LeftAsItWas(report, history, module)},
-                              {"{{scopes}}", ScopePicture(module.graph)},
-                              {"{{ops}}", OpRows(report)},
-                              {"{{rules}}", RuleSections(report, history, rules)},
-                              {"{{nodes}}", NodeRows(history, module)}});
+  return absl::StrReplaceAll(
+      FindEmbeddedFile("src/report/page.html")->text,
+      {{"{{title}}", EscapeHtml(title)},
+       {"{{target}}", EscapeHtml(report.target)},
+       {"{{inputs}}", CodeList(report.inputs)},
+       {"{{outputs}}", CodeList(report.outputs)},
+       {"{{totals}}", Totals(report)},
+       {"{{verification}}", Verification(report.verification, report.narrowing.has_value())},
+       {"{{precision}}", Precision(report.narrowing)},
+       {"{{left}}", LeftAsItWas(report, history, module)},
+       {"{{scopes}}", ScopePicture(module.graph)},
+       {"{{ops}}", OpRows(report)},
+       {"{{rules}}", RuleSections(report, history, rules)},
+       {"{{nodes}}", NodeRows(history, module)}});
 }
 
 }  // namespace graphrw

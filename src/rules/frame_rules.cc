@@ -24,6 +24,21 @@ bool HaveSameSetting(const Node& a, const Node& b) {
          !b.is_pinned();
 }
 
+// Is it an integer that some node reads which would fold, were its operands constants of the loop?
+bool FeedsConstantArithmetic(const Node& enter) {
+  auto is_fixed = [](const Value* value) {
+    const Node& producer = *value->producer();
+    return producer.is_constant() ||
+           (producer.Is("Enter") && producer.attr("is_constant").as_bool() &&
+            producer.operand(0)->constant() != nullptr);
+  };
+  return IsInteger(enter.output()->dtype()) &&
+         absl::c_any_of(enter.output()->uses(), [&](const Use& use) {
+           return use.user()->is_pure() && absl::c_all_of(use.user()->operands(), is_fixed);
+         });
+}
+
+template <bool kOnlyToFold>
 Outcome MoveConstantsIntoFrame(Node& condition, Rewriter& rewriter) {
   const std::optional<Frame> frame = FrameOf(condition);
   if (!frame || frame->head == nullptr) return Outcome::Declined(kOddLoop);
@@ -37,6 +52,7 @@ Outcome MoveConstantsIntoFrame(Node& condition, Rewriter& rewriter) {
     const Value& value = *enter->operand(0);
     if (value.constant() == nullptr || enter->control_count() > 0 || enter->is_pinned())
       return false;
+    if (kOnlyToFold && !FeedsConstantArithmetic(*enter)) return false;
     const bool is_moved = value.use_count() == 1 && !value.producer()->is_pinned();
     return (is_moved || value.constant()->stored_bytes() <= kSmallConstantBytes) &&
            absl::c_all_of(value.producer()->controls(), is_implied);
@@ -300,7 +316,18 @@ std::vector<Rule> FrameRules() {
                        {loop("k = Const(^Assert(true, 1)) {value = 2.0}",
                              "Mul(a, " + enter("k") + ")"),
                         false}},
-          .apply = MoveConstantsIntoFrame,
+          .apply = MoveConstantsIntoFrame<false>,
+      },
+      {
+          .name = "move-indices-into-frame",
+          .law = "Constant integers move into a loop of TensorFlow 1 where an op on them can then "
+                 "be folded. A default session may hang if it is left to fold that op itself.",
+          .location = kLocation,
+          .roots = OpsNamed({"LoopCond"}),
+          .examples = {{loop("", "Mul(a, Cast(" + enter("[2, 3]") + ") {DstT = f32})")},
+                       {loop("", "GatherV2(a, " + enter("[1, 0]") + ", 0)"), false},
+                       {loop("", "Mul(a, Exp(" + enter("const f32[2]") + "))"), false}},
+          .apply = MoveConstantsIntoFrame<true>,
       },
       {
           .name = "drop-loop-pivot",

@@ -38,6 +38,13 @@ TEST(Sessions, ABiasDoesNotRepeatTheControlInputsOfItsConvolution) {
   EXPECT_EQ(ControlsOf(*bias->operand(0)->producer()).size(), 2);
 }
 
+TEST(Sessions, AShieldOnAConstantKeepsTheCheckThatTheConstantWaitsFor) {
+  const auto module = Optimized(R"(
+    check = Assert(bool[], 0); c = Const(^check) {value = [1.0, 2.0]}
+    y = FakeQuantWithMinMaxVars(c, -1.0, 1.0); output y)");
+  EXPECT_EQ(CountOps(*module, "Assert"), 1);
+}
+
 TEST(Sessions, ANewBiasWaitsOnlyThroughItsLayer) {
   const auto module = Optimized(R"(
     x = CheckNumerics(f32[2,3]) {message = ""}; a = Assert(bool[], 0)

@@ -48,6 +48,8 @@ Outcome ShieldChecks(Node& node, Rewriter& rewriter) {
     is_identity ? Graph::SetOp(&node, ShieldOp(), node.attrs())
                 : Graph::SetOperand(&node, index, shield);
     for (Node* user : waiting) {
+      // The shield already waits for all that its own operand does.
+      if (!is_identity && user == operands[index]->producer()) continue;
       const Nodes controls = user->controls();
       DropControlInputs(user);
       for (Node* control : controls)
