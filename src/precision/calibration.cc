@@ -17,7 +17,7 @@ constexpr float kNarrowestSymmetric = 0.011F;
 // The last samples take no part, so that the error is also measured on inputs that are new.
 constexpr size_t kOneHeldOutOf = 4;
 // With fewer elements than this, the extremes that were seen say little, and the range gets room.
-constexpr int64_t kEnoughElements = 1 << 17;
+constexpr int64_t kEnoughElements = 1 << 19;
 constexpr float kHeadroom = 1.25F;
 
 struct Observations {

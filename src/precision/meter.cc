@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "eval/request.h"
 #include "ops/numeric.h"
@@ -12,8 +13,9 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// A few samples often cause most of the error, and the search favours whatever was lucky on them.
-constexpr double kStandardErrors = 4;
+// A few samples often cause most of the error, and the
+// search favours whatever was lucky on them. So the bound is that of the worst one, with room.
+constexpr double kMargin = 1.1;
 
 struct SquaredLengths {
   void Add(const Tensor& expected, const Tensor& actual) {
@@ -37,6 +39,39 @@ struct SquaredLengths {
 
   double difference = 0;
   double whole = 0;
+};
+
+// Probabilities hide the error of their logits wherever the model is sure, and the samples may hold
+// no input on which it is not. This is the error that they would have if the two likeliest classes
+// were tied.
+struct TieError {
+  void Add(const Tensor& expected, const Tensor& actual) {
+    constexpr double kLeast = 1e-30;
+    constexpr double kRounding = 1e-3;
+    const int64_t classes = expected.rank() > 0 ? expected.shape().back() : 0;
+    if (expected.dtype() != DType::kF32 || classes < 2 || expected.shape() != actual.shape())
+      return;
+    std::vector<float> row(classes);
+    for (int64_t first = 0; first < expected.size() && is_probability; first += classes) {
+      expected.Read(first, classes, row.data());
+      is_probability =
+          *absl::c_min_element(row) >= 0 && std::abs(absl::c_accumulate(row, 0.0) - 1) < kRounding;
+      double shift = 0;
+      for (const double sign : {1, -1}) {
+        const auto likeliest = absl::c_max_element(row);
+        shift += sign * std::log((actual.RealAt(first + (likeliest - row.begin())) + kLeast) /
+                                 (std::exchange(*likeliest, -1) + kLeast));
+      }
+      squares += shift * shift;
+      ++rows;
+    }
+  }
+
+  double error() const { return is_probability && rows > 0 ? std::sqrt(squares / rows) / 2 : 0; }
+
+  bool is_probability = true;
+  double squares = 0;
+  double rows = 0;
 };
 
 }  // namespace
@@ -83,17 +118,19 @@ absl::StatusOr<std::vector<Meter::Error>> Meter::Errors(const Module& changed,
   for (size_t output = 0; output < outputs_.size(); ++output) {
     std::vector<SquaredLengths> runs(results.size());
     SquaredLengths all;
+    TieError at_ties;
     for (size_t run = 0; run < results.size(); ++run) {
       runs[run].Add(expected_[run][output], results[run][output]);
+      at_ties.Add(expected_[run][output], results[run][output]);
       all = {all.difference + runs[run].difference, all.whole + runs[run].whole};
     }
-    double variance = 0;
-    for (const SquaredLengths& run : runs)
-      variance += std::pow(run.difference - all.difference / static_cast<double>(runs.size()), 2);
+    const auto count = static_cast<double>(runs.size());
+    const double worst = absl::c_max_element(runs, [](const auto& a, const auto& b) {
+                           return a.difference < b.difference;
+                         })->difference;
     errors.push_back(
         {all.error(),
-         SquaredLengths{all.difference + kStandardErrors * std::sqrt(variance), all.whole}
-             .error()});
+         std::max(kMargin * SquaredLengths{worst * count, all.whole}.error(), at_ties.error())});
   }
   return errors;
 }

@@ -20,7 +20,7 @@ class Meter {
 
   struct Error {
     double measured = 0;
-    // What it could be on other inputs like these, given how much it varies from run to run.
+    // What it could be on other inputs like these, were they all like the worst run.
     double likely_bound = 0;
   };
 

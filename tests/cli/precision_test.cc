@@ -66,6 +66,12 @@ TEST_F(Precision, LayersStayWideToKeepTheBound) {
   EXPECT_THAT(narrowing["kept"][0]["reason"].get<std::string>(), HasSubstr("causes an error"));
 }
 
+TEST_F(Precision, ASureSoftmaxDoesNotHideTheErrorOfItsLogits) {
+  Put("net.grw", R"(logits = MatMul(f32[?,256], const f32[256,2])
+                    y = Softmax(AddV2(logits, [40.0, 0.0])))");
+  EXPECT_EQ(Narrowing("--weights int8 --max-error 0.0001")["narrowed"], 0);
+}
+
 TEST_F(Precision, ASmallLayerIsNotWorthItsConversions) {
   Put("net.grw", "y = MatMul(f32[1,4], const f32[4,4])");
   EXPECT_THAT(Narrowing("--target onednn --precision bfloat16")["kept"][0]["reason"].dump(),
