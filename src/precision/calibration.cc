@@ -18,6 +18,7 @@ constexpr float kNarrowestSymmetric = 0.011F;
 constexpr size_t kOneHeldOutOf = 4;
 // With fewer elements than this, the extremes that were seen say little, and the range gets room.
 constexpr int64_t kEnoughElements = 1 << 19;
+constexpr int64_t kVeryFewElements = 1 << 15;
 constexpr float kHeadroom = 1.25F;
 
 struct Observations {
@@ -63,8 +64,10 @@ struct Observations {
     const float reach =
         std::max({-extremes.low, extremes.high, is_symmetric ? kNarrowestSymmetric : 0});
     Range best = is_symmetric ? Range{mirrors ? -reach : 0, reach} : extremes;
-    if (absl::c_accumulate(counts, int64_t{0}) < kEnoughElements)
-      return {best.low * kHeadroom, best.high * kHeadroom};
+    if (const int64_t seen = absl::c_accumulate(counts, int64_t{0}); seen < kEnoughElements) {
+      const float room = seen < kVeryFewElements ? 2 : kHeadroom;
+      return {best.low * room, best.high * room};
+    }
     for (float Range::*end : {&Range::high, &Range::low}) {
       Range trial = best;
       for (int i = 0; i < kTries; ++i) {

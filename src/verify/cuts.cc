@@ -165,7 +165,9 @@ absl::Status Cuts::CheckAllMatched() const {
   for (const auto& [kind, alike] : entries_) {
     for (const Entry& entry : alike) {
       if (entry.node->is_pure() && !entry.is_replayed)
-        return Unsupported("graphrw cannot run node ", Quoted(entry.path), " of op ", Quoted(entry.node->op().name()), ", and the second model has no such node");
+        return Unsupported("graphrw cannot run node ", Quoted(entry.path), " of op ",
+                           Quoted(entry.node->op().name()),
+                           ", and the second model has no such node");
     }
   }
   return absl::OkStatus();

@@ -33,8 +33,8 @@ class Cuts : public StandIns {
 
   // How the second model differed at these nodes in its last run.
   std::vector<std::string> Problems() const;
-  // Fails where the second model has no match for a pure node that the first left out. It may compute
-  // the same in another way, so that a difference tells nothing.
+  // Fails where the second model has no match for a pure node that the first left out. It may
+  // compute the same in another way, so that a difference tells nothing.
   absl::Status CheckAllMatched() const;
   // Was a node given a number that could have differed?
   bool saw_operands() const { return saw_operands_; }
