@@ -1,6 +1,7 @@
 # Generates C++ from proto/. The files are known to protobuf as graphrw/NAME.proto, so that they
 # collide with none in the user's program.
-set(schema_folder ${PROJECT_BINARY_DIR}/schema)
+set(GRAPHRW_SCHEMA_FOLDER ${PROJECT_BINARY_DIR}/schema CACHE PATH "Where the code for proto/ is generated")
+set(schema_folder ${GRAPHRW_SCHEMA_FOLDER})
 file(MAKE_DIRECTORY ${schema_folder})
 file(GLOB schema_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/*.proto)
 list(TRANSFORM schema_files REPLACE ".*/([a-z_]+)\\.proto" "${schema_folder}/graphrw/\\1.pb.cc"
