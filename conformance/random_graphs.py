@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -177,17 +178,17 @@ def check_random_graphs(binary: Path, count: int, first: int = 0, keep: Path | N
     return faults + ["too few graphs could be compared"] * (counts["graphs compared"] < count)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def main(check: Callable[[Path, int, int, Path | None], list[str]], description: str) -> None:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", type=Path)
     parser.add_argument("--count", type=int, default=1000, help="how many graphs to compare")
     parser.add_argument("--first", type=int, default=0, help="the number of the first graph")
     parser.add_argument("--keep", type=Path, help="a folder for the graphs that show a fault")
     arguments = parser.parse_args()
-    faults = check_random_graphs(arguments.binary, arguments.count, arguments.first, arguments.keep)
+    faults = check(arguments.binary, arguments.count, arguments.first, arguments.keep)
     print(*faults, f"{len(faults)} faults", sep="\n")
     sys.exit(bool(faults))
 
 
 if __name__ == "__main__":
-    main()
+    main(check_random_graphs, __doc__)

@@ -3,9 +3,7 @@
 GRAPHRW_ONNX_ENV=... python conformance/random_onnx.py build/release/graphrw --count 10000 --keep faults
 """
 
-import argparse
 import re
-import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
@@ -15,7 +13,7 @@ import numpy as np
 import random_oracle
 from onnx_runtime import OnnxRuntime
 from random_causes import known_cause
-from random_graphs import SPECIAL_FEED, Batch, generate
+from random_graphs import SPECIAL_FEED, Batch, generate, main
 from random_model import Graph
 from random_runner import Case, TensorFlow, difference
 from random_seeds import load_seeds
@@ -90,17 +88,5 @@ def check_onnx_graphs(binary: Path, count: int, first: int = 0, keep: Path | Non
     return faults + ["too few graphs could be compared"] * (counts["graphs compared"] < count)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("binary", type=Path)
-    parser.add_argument("--count", type=int, default=1000, help="how many graphs to compare")
-    parser.add_argument("--first", type=int, default=0, help="the number of the first graph")
-    parser.add_argument("--keep", type=Path, help="a folder for the graphs that show a fault")
-    arguments = parser.parse_args()
-    faults = check_onnx_graphs(arguments.binary, arguments.count, arguments.first, arguments.keep)
-    print(*faults, f"{len(faults)} faults", sep="\n")
-    sys.exit(bool(faults))
-
-
 if __name__ == "__main__":
-    main()
+    main(check_onnx_graphs, __doc__)
